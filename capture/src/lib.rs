@@ -1,0 +1,1 @@
+//! What a krec capture is: its descriptor and its chunk store.

@@ -1,0 +1,1 @@
+//! One interface to every vendor's GPU, and the arena.

@@ -1,0 +1,1 @@
+//! The recording settings, shared by the shim and the krec command.

@@ -1,0 +1,1 @@
+//! libkrec.so, the preloaded recorder.

@@ -1,0 +1,1 @@
+//! A test program that reaches the driver through cudarc.

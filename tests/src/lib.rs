@@ -1,0 +1,1 @@
+//! The harness that records and replays the test programs on every vendor.
