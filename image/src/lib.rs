@@ -2,6 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod bytes;
+pub mod cuda;
+mod error;
+
+pub use error::{Error, Result};
+
 /// What an image holds for one device.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Contents {
@@ -9,6 +15,13 @@ pub struct Contents {
     pub kernels: Vec<Kernel>,
     /// The variables in device memory that the image defines, private ones included.
     pub globals: Vec<Global>,
+}
+
+impl Contents {
+    /// The entry point with this name, mangled as the compiler left it.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
 }
 
 /// An entry point.

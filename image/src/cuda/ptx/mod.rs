@@ -1,0 +1,115 @@
+//! PTX: reads a module's declarations, and passes over its instructions.
+
+mod tokens;
+mod variables;
+
+use tokens::Token::{Directive, Mark, Number, Text};
+use tokens::Tokens;
+use variables::Type;
+
+use crate::{Contents, Kernel, Parameter, Result};
+
+/// A module must begin with `.version` (PTX ISA, "Source Format").
+pub(super) fn is_ptx(text: &[u8]) -> bool {
+    Tokens::new(text).next() == Some(Directive(".version"))
+}
+
+pub(super) fn extent<'a>(mut read: impl FnMut(usize, usize) -> &'a [u8]) -> Result<usize> {
+    let mut length = 0;
+    while matches!(read(length, 1), [1..=u8::MAX]) {
+        length += 1;
+    }
+    match read(0, length + 1) {
+        text if !is_ptx(text) => Err(super::NOT_AN_IMAGE),
+        [.., 0] => Ok(length + 1),
+        _ => Err(crate::Error::damaged("PTX", "it does not end in a NUL")),
+    }
+}
+
+pub(super) fn read(text: &[u8], sm: u32) -> Result<Contents> {
+    let mut tokens = Tokens::new(text);
+    let mut contents = Contents::default();
+    let mut previous = None;
+    while let Some(token) = tokens.next() {
+        match token {
+            Directive(".entry") => contents.kernels.extend(kernel(&mut tokens, sm)?),
+            Directive(".global" | ".const") if previous != Some(Directive(".extern")) => {
+                variables::read(&mut tokens, &mut contents.globals)?;
+            }
+            // Bodies, debug sections and the parameters of functions.
+            Mark(b'{') => tokens.skip_group(b'{', b'}')?,
+            Mark(b'(') => tokens.skip_group(b'(', b')')?,
+            _ => {}
+        }
+        previous = Some(token);
+    }
+    Ok(contents)
+}
+
+/// Reads from after `.entry` to the end of the body. A declaration without a body gives `None`.
+fn kernel(tokens: &mut Tokens, sm: u32) -> Result<Option<Kernel>> {
+    let name = tokens.name()?.into();
+    let parameters = if tokens.take_mark(b'(') { parameters(tokens, sm)? } else { Vec::new() };
+    let mut kernel = Kernel { name, parameters, max_threads: None, required_block: None };
+    loop {
+        match tokens.next() {
+            Some(Directive(".maxntid")) => {
+                kernel.max_threads = Some(block(tokens)?.into_iter().fold(1, u32::saturating_mul));
+            }
+            Some(Directive(".reqntid")) => kernel.required_block = Some(block(tokens)?),
+            // The semicolon after a pragma's strings does not end the kernel.
+            Some(Text) => _ = tokens.take_mark(b';'),
+            Some(Directive(_) | Number(_) | Mark(b',')) => {}
+            Some(Mark(b';')) => return Ok(None),
+            Some(Mark(b'{')) => return tokens.skip_group(b'{', b'}').map(|()| Some(kernel)),
+            _ => return Err(tokens.lacks(format!("the body of {}", kernel.name))),
+        }
+    }
+}
+
+fn parameters(tokens: &mut Tokens, sm: u32) -> Result<Vec<Parameter>> {
+    let base = parameter_base(sm);
+    let mut parameters = Vec::new();
+    let mut end = base;
+    while !tokens.take_mark(b')') {
+        if !parameters.is_empty() {
+            tokens.expect_mark(b',')?;
+        }
+        let kind = Type::read(tokens)?;
+        tokens.name()?;
+        let dimensions = variables::dimensions(tokens)?;
+        let place = || {
+            let (start, size) =
+                (end.checked_next_multiple_of(kind.align)?, kind.size(&dimensions)?);
+            Some((start, start.checked_add(size)?))
+        };
+        let start;
+        (start, end) = place().ok_or_else(|| tokens.lacks("a possible size and alignment"))?;
+        parameters
+            .push(Parameter { offset: (start - base) as usize, size: (end - start) as usize });
+    }
+    Ok(parameters)
+}
+
+/// Where the parameters start in their constant bank. ptxas aligns each in the bank, so this
+/// moves those that are aligned to over 16 bytes, such as tensor maps.
+fn parameter_base(sm: u32) -> u64 {
+    match sm {
+        ..70 => 0x140,
+        70..90 => 0x160,
+        90..100 => 0x210,
+        _ => 0x380,
+    }
+}
+
+/// One to three sizes, of which those left out are 1.
+fn block(tokens: &mut Tokens) -> Result<[u32; 3]> {
+    let mut block = [1; 3];
+    for size in &mut block {
+        *size = tokens.count()?.try_into().map_err(|_| tokens.lacks("a block size"))?;
+        if !tokens.take_mark(b',') {
+            break;
+        }
+    }
+    Ok(block)
+}
