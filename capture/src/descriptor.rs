@@ -1,0 +1,326 @@
+//! The descriptor: all that is known of one launch, and the names of its data.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Blob, Hash};
+use crate::{Address, BufferId, Dim3, Range, Size};
+
+/// The version of the format that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// One captured launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Descriptor {
+    /// The [`FORMAT_VERSION`] of its writer.
+    pub format: u32,
+    /// The version of krec that wrote it.
+    pub krec_version: String,
+    /// The interface through which the program reached the GPU.
+    pub api: Api,
+    /// The kernel's name in its image.
+    pub kernel: String,
+    /// Grid, block and shared memory.
+    #[serde(flatten)]
+    pub shape: Shape,
+    /// How many kernels the process had run before this one.
+    pub launch_index: u64,
+    /// How often the process launched this kernel in this shape.
+    pub occurrences: u64,
+    /// Which parts the capture has.
+    pub status: Status,
+    /// What went wrong in the launch, if anything did.
+    pub symptom: Option<Symptom>,
+    /// What a replay may fail to reproduce, in sentences.
+    pub warnings: Vec<String>,
+    /// Who launched it.
+    pub process: Process,
+    /// Where it ran.
+    pub device: DeviceInfo,
+    /// The name of the pack that holds its data.
+    pub pack: String,
+    /// The code.
+    pub image: Image,
+    /// Settings of the kernel, the launch and the context.
+    pub attributes: Vec<Attribute>,
+    /// The kernel's arguments, first to last.
+    pub arguments: Vec<Argument>,
+    /// The captured allocations, by address.
+    pub buffers: Vec<Buffer>,
+    /// The image's variables.
+    pub globals: Vec<Global>,
+}
+
+impl Descriptor {
+    /// Every captured piece of memory: the buffers, then the globals.
+    pub fn memory(&self) -> impl Iterator<Item = &Buffer> {
+        self.buffers.iter().chain(self.globals.iter().map(|global| &global.buffer))
+    }
+
+    /// The size of the captured buffers, before deduplication.
+    pub fn memory_bytes(&self) -> Size {
+        self.buffers.iter().map(|buffer| buffer.size).sum()
+    }
+
+    /// The global that has this id, if it is not an allocation's.
+    pub fn global(&self, id: BufferId) -> Option<&Global> {
+        self.globals.iter().find(|global| global.buffer.id == id)
+    }
+}
+
+/// Defines an enum whose variants have the same word in JSON and in messages.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $word,)* })
+            }
+        }
+    };
+}
+
+words! {
+    /// A vendor's programming interface.
+    Api {
+        /// NVIDIA's.
+        Cuda = "cuda",
+        /// AMD's.
+        Hip = "hip",
+        /// Intel's.
+        LevelZero = "level-zero",
+    }
+}
+
+words! {
+    /// Which parts a capture has.
+    Status {
+        /// Memory from before and after the launch.
+        Complete = "complete",
+        /// Memory from before the launch only.
+        NoEpilogue = "no-epilogue",
+        /// No memory: the launch can be listed and not replayed.
+        NoMemory = "no-memory",
+        /// Memory from before a launch that faulted.
+        Faulted = "faulted",
+    }
+}
+
+words! {
+    /// How a launch misbehaved.
+    Symptom {
+        /// The device reported a fault.
+        Fault = "fault",
+        /// The kernel was still running when the time allowed ran out.
+        Hang = "hang",
+    }
+}
+
+words! {
+    /// Where a buffer's memory came from.
+    BufferKind {
+        /// Device memory that krec's arena served.
+        Arena = "arena",
+        /// Device memory that the driver served.
+        Device = "device",
+        /// Memory that moves between the host and the device.
+        Managed = "managed",
+        /// Host memory that the device can reach.
+        Pinned = "pinned",
+        /// A variable of the image.
+        Global = "global",
+    }
+}
+
+/// How many threads a launch has, and how they are grouped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    /// Blocks in the grid.
+    pub grid: Dim3,
+    /// Threads in a block.
+    pub block: Dim3,
+    /// Dynamic shared memory for each block.
+    pub shared_bytes: u32,
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "grid {}, block {}", self.grid, self.block)?;
+        match self.shared_bytes {
+            0 => Ok(()),
+            bytes => write!(f, ", {bytes} shared bytes"),
+        }
+    }
+}
+
+/// The process that made a capture.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    /// The machine's name.
+    pub host: String,
+    /// The process id.
+    pub pid: u32,
+    /// The rank in its job; 0 outside a job.
+    pub rank: u32,
+    /// When it first used a GPU, in milliseconds since 1970.
+    pub started_ms: u64,
+}
+
+/// A GPU and its driver.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    /// Its place among the devices that the process sees.
+    pub ordinal: u32,
+    /// The product name.
+    pub name: String,
+    /// The instruction set, as the vendor's compiler names it: `sm_80`.
+    pub architecture: String,
+    /// The version of the driver's interface.
+    pub driver_version: String,
+    /// The size of its memory.
+    pub memory: Size,
+}
+
+/// The program image that holds the kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// The image as the application loaded it, then any that the driver may link in its place.
+    pub parts: Vec<Blob>,
+    /// The options with which the application loaded it.
+    pub options: Vec<Attribute>,
+}
+
+/// A setting that only one vendor's back end understands. The core carries it unread.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attribute {
+    /// What it sets, such as `launch.cluster_dimension`.
+    pub name: String,
+    /// Its numbers.
+    pub values: Vec<i64>,
+    /// A device address that belongs to it. Replay relocates it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<Address>,
+}
+
+impl Attribute {
+    /// An attribute that is one number.
+    pub fn new(name: &str, value: i64) -> Self {
+        Self { name: name.into(), values: vec![value], address: None }
+    }
+}
+
+/// One argument of the kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Argument {
+    /// Where it lies when the arguments are laid end to end, as the kernel receives them.
+    pub offset: usize,
+    /// Its value, as passed.
+    #[serde(with = "hex")]
+    pub bytes: Vec<u8>,
+    /// The addresses that start within `bytes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pointers: Vec<Pointer>,
+}
+
+impl Argument {
+    /// `arguments` laid end to end, with zeros between them.
+    pub fn lay_out(arguments: &[Argument]) -> Vec<u8> {
+        let mut laid_out = Vec::new();
+        for argument in arguments {
+            laid_out.resize(argument.offset, 0);
+            laid_out.extend(&argument.bytes);
+        }
+        laid_out
+    }
+}
+
+/// An address within an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pointer {
+    /// Bytes from the start of the argument.
+    pub at: usize,
+    /// What it points to.
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+/// What a pointer points to. An offset counts from the start of the buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the fields are described above")]
+pub enum Target {
+    /// Into a live buffer or a global.
+    Inside { buffer: BufferId, offset: i64 },
+    /// Into no buffer, but near this one, as the pointer of an array section does.
+    Outside { buffer: BufferId, offset: i64 },
+    /// Into a buffer that had been freed. The capture does not hold it.
+    Freed { buffer: BufferId, offset: i64 },
+    /// It looks like an address, and belongs to no known buffer. Replay passes it unchanged.
+    Unknown,
+}
+
+impl Target {
+    /// The captured buffer that the pointer is relative to, and its offset.
+    pub fn captured(self) -> Option<(BufferId, i64)> {
+        match self {
+            Self::Inside { buffer, offset } | Self::Outside { buffer, offset } => {
+                Some((buffer, offset))
+            }
+            Self::Freed { .. } | Self::Unknown => None,
+        }
+    }
+}
+
+/// A captured piece of memory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Buffer {
+    /// Its identity in the process.
+    pub id: BufferId,
+    /// Where its memory came from.
+    pub kind: BufferKind,
+    /// Where it lay.
+    pub address: Address,
+    /// The size that the application asked for.
+    pub size: Size,
+    /// Its contents before the launch.
+    pub prologue: Hash,
+    /// Its contents after the launch, if they changed and the capture is complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epilogue: Option<Hash>,
+}
+
+impl Buffer {
+    /// The addresses that it covered.
+    pub fn range(&self) -> Range {
+        Range::new(self.address, self.size)
+    }
+
+    /// Its contents before the launch.
+    pub fn before(&self) -> Blob {
+        Blob { size: self.size, root: self.prologue }
+    }
+
+    /// Its contents after the launch. Only a complete capture knows them.
+    pub fn after(&self) -> Blob {
+        Blob { size: self.size, root: self.epilogue.unwrap_or(self.prologue) }
+    }
+}
+
+/// A variable of the image. The loader chooses its address, so replay finds it by name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Global {
+    /// Its name in the image.
+    pub name: String,
+    /// Its place and contents.
+    #[serde(flatten)]
+    pub buffer: Buffer,
+    /// Offsets of the 8-byte addresses that the loader wrote and the program left alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loader_slots: Vec<Size>,
+}

@@ -1,0 +1,39 @@
+//! What can go wrong with a capture's files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::{FORMAT_VERSION, Size};
+
+/// The result of reading or writing a capture.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a capture could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Error {
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("{} is damaged: {problem}", path.display())]
+    Damaged { path: PathBuf, problem: String },
+    #[error("{} is not a krec capture: name a descriptor or a recording directory", .0.display())]
+    NotACapture(PathBuf),
+    #[error(
+        "{} has capture format {version}, newer than this krec reads ({FORMAT_VERSION}): \
+         upgrade krec", path.display()
+    )]
+    NewerFormat { path: PathBuf, version: u64 },
+    #[error("the recording directory would grow past its limit of {0}")]
+    DiskLimit(Size),
+}
+
+impl Error {
+    pub(crate) fn damaged(path: &Path, problem: impl ToString) -> Self {
+        Self::Damaged { path: path.into(), problem: problem.to_string() }
+    }
+
+    /// For `map_err`: says what could not be done to which file.
+    pub fn io(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.into(), source }
+    }
+}

@@ -1,0 +1,60 @@
+//! Kernel names, for people and for file systems.
+
+use std::borrow::Cow;
+
+/// The C++ name that `name` encodes, or `name` itself.
+pub fn demangle(name: &str) -> Cow<'_, str> {
+    // The parser also takes bare types, and would turn a C kernel named `f` into `float`.
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle().ok()).map_or(name.into(), Cow::Owned)
+}
+
+/// `text` on one line of at most `limit` characters, with nothing that a terminal would obey.
+pub fn printable(text: &str, limit: usize) -> String {
+    let mut shown: Vec<char> = text.chars().map(|c| if c.is_control() { '?' } else { c }).collect();
+    if shown.len() > limit {
+        // Both ends tell kernels apart: OpenMP puts the function and line last.
+        let head = limit / 2;
+        shown.splice(head..shown.len() - (limit - head - 1), ['…']);
+    }
+    shown.into_iter().collect()
+}
+
+/// The start of a descriptor's file name: the kernel's name without return type, template
+/// arguments and parameters.
+pub(crate) fn file_stem(kernel: &str) -> String {
+    const LIMIT: usize = 64;
+    let readable = demangle(kernel).replace("(anonymous namespace)::", "");
+    let function = readable.split(['<', '(']).next().and_then(|head| head.rsplit(' ').next());
+    let words = function.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
+    let stem = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    match &stem[stem.len().saturating_sub(LIMIT)..] {
+        "" => "kernel".into(),
+        tail => tail.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_mangled_names_are_demangled() {
+        assert_eq!(demangle("_Z5saxpyifPf"), "saxpy(int, float, float*)");
+        assert_eq!(demangle("f"), "f");
+    }
+
+    #[test]
+    fn a_file_stem_is_short_and_harmless() {
+        assert_eq!(file_stem("_ZN2at4fillIfEEvPT_"), "at_fill");
+        assert_eq!(file_stem("../../etc"), "etc");
+        assert_eq!(file_stem("é"), "kernel");
+        assert_eq!(file_stem(&"k".repeat(10_000)).len(), 64);
+    }
+
+    #[test]
+    fn a_printable_name_keeps_both_ends_and_no_escape() {
+        assert_eq!(printable("abcdefghij", 5), "ab…ij");
+        assert_eq!(printable("a\x1b[2J\n", 80), "a?[2J?");
+    }
+}

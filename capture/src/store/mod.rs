@@ -1,0 +1,89 @@
+//! The chunk store: data cut into chunks, each stored once under the hash of its content.
+//!
+//! A blob's chunk hashes are stored the same way, as a tree, so one hash names any amount of data.
+
+mod reader;
+mod writer;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use reader::StoreReader;
+use serde::{Deserialize, Serialize};
+pub use writer::StoreWriter;
+
+use crate::Size;
+
+/// The size of every chunk of a blob but the last.
+pub const CHUNK_SIZE: usize = 64 << 10;
+/// How many hashes a node of a blob's tree holds.
+const FAN_OUT: usize = 256;
+const HASH_SIZE: usize = 16;
+
+/// The identity of a chunk.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hash(#[serde(with = "hex")] [u8; HASH_SIZE]);
+
+impl Hash {
+    /// Stands for zeros of any length, which are never stored. A node of such hashes is itself
+    /// zeros, so a run of zeros of any size takes no space.
+    pub const ZEROS: Self = Self([0; HASH_SIZE]);
+
+    /// The identity of `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        static ZERO_PAGE: [u8; 4096] = [0; 4096];
+        if bytes.chunks(ZERO_PAGE.len()).all(|page| *page == ZERO_PAGE[..page.len()]) {
+            return Self::ZEROS;
+        }
+        Self(xxhash_rust::xxh3::xxh3_128(bytes).to_be_bytes())
+    }
+}
+
+impl fmt::Debug for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+/// Stored data of any size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Blob {
+    /// Its size, which also fixes the shape of its tree.
+    pub size: Size,
+    /// The hash of its only chunk, or of the top node of its tree.
+    pub root: Hash,
+}
+
+/// Where a chunk lies in a pack: one record of the pack's index.
+#[derive(Clone, Copy)]
+struct Entry {
+    hash: Hash,
+    offset: u64,
+    length: u64,
+}
+
+impl Entry {
+    const SIZE: usize = 32;
+
+    fn to_bytes(self) -> Vec<u8> {
+        [&self.hash.0[..], &self.offset.to_le_bytes(), &self.length.to_le_bytes()].concat()
+    }
+
+    fn from_bytes(bytes: &[u8; Self::SIZE]) -> Self {
+        let number = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
+        Self {
+            hash: Hash(std::array::from_fn(|i| bytes[i])),
+            offset: number(16),
+            length: number(24),
+        }
+    }
+}
+
+pub(crate) fn folder(directory: &Path) -> PathBuf {
+    directory.join("packs")
+}
+
+/// The data file and the index file of a pack.
+fn files(directory: &Path, pack: &str) -> [PathBuf; 2] {
+    ["pack", "index"].map(|extension| folder(directory).join(format!("{pack}.{extension}")))
+}

@@ -1,0 +1,80 @@
+//! Reads chunks from a pack, and checks each against its hash.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, HASH_SIZE, Hash};
+use crate::{Error, Result};
+
+/// Reads one pack.
+pub struct StoreReader {
+    data: File,
+    data_path: PathBuf,
+    index_path: PathBuf,
+    entries: HashMap<Hash, Entry>,
+}
+
+impl StoreReader {
+    pub(crate) fn open(directory: &Path, pack: &str) -> Result<Self> {
+        let [data_path, index_path] = super::files(directory, pack);
+        let data = File::open(&data_path).map_err(Error::io("read", &data_path))?;
+        let index = fs::read(&index_path).map_err(Error::io("read", &index_path))?;
+        // A last record that is cut short was being written, and no descriptor names it.
+        let (records, _) = index.as_chunks();
+        let entries = records.iter().map(Entry::from_bytes).map(|entry| (entry.hash, entry));
+        Ok(Self { data, data_path, index_path, entries: entries.collect() })
+    }
+
+    /// Fills `chunk`, which has the length of the chunk that `hash` names.
+    pub fn read_chunk(&self, hash: Hash, chunk: &mut [u8]) -> Result<()> {
+        if hash == Hash::ZEROS {
+            chunk.fill(0);
+            return Ok(());
+        }
+        let entry = self.entries.get(&hash).filter(|entry| entry.length == chunk.len() as u64);
+        let Some(Entry { offset, .. }) = entry else {
+            let problem = format!("it lists no chunk {hash:?} of {} bytes", chunk.len());
+            return Err(Error::damaged(&self.index_path, problem));
+        };
+        let problem = match self.data.read_exact_at(chunk, *offset) {
+            Ok(()) if Hash::of(chunk) == hash => return Ok(()),
+            Ok(()) => "does not match its hash",
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => "is cut short",
+            Err(error) => return Err(Error::io("read", &self.data_path)(error)),
+        };
+        Err(Error::damaged(&self.data_path, format!("the chunk at byte {offset} {problem}")))
+    }
+
+    /// The hashes of a blob's chunks, in order.
+    pub fn chunks(&self, blob: Blob) -> Result<Vec<Hash>> {
+        self.level(blob.root, blob.size.as_usize().div_ceil(CHUNK_SIZE))
+    }
+
+    /// The level of the tree under `root` that is `width` hashes wide.
+    fn level(&self, root: Hash, width: usize) -> Result<Vec<Hash>> {
+        if width <= 1 {
+            return Ok(vec![root; width]);
+        }
+        let mut level = Vec::new();
+        let mut node = [[0; HASH_SIZE]; FAN_OUT];
+        for parent in self.level(root, width.div_ceil(FAN_OUT))? {
+            let node = &mut node[..FAN_OUT.min(width - level.len())];
+            self.read_chunk(parent, node.as_flattened_mut())?;
+            level.extend(node.iter().copied().map(Hash));
+        }
+        Ok(level)
+    }
+
+    /// Reads a blob that fits in host memory.
+    pub fn read_blob(&self, blob: Blob) -> Result<Vec<u8>> {
+        let hashes = self.chunks(blob)?;
+        let mut bytes = vec![0; blob.size.as_usize()];
+        for (hash, chunk) in hashes.into_iter().zip(bytes.chunks_mut(CHUNK_SIZE)) {
+            self.read_chunk(hash, chunk)?;
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,77 @@
+//! Checks that a descriptor agrees with itself, so that its readers need not.
+
+use std::collections::HashSet;
+
+use crate::{Buffer, Descriptor, Size};
+
+/// No device has a larger allocation, and the chunk list of this one still fits in memory.
+const LARGEST_BUFFER: Size = Size::gib(1024);
+const LARGEST_IMAGE: Size = Size::gib(4);
+/// CUDA allows 32 KiB of arguments, and the other vendors less.
+const LARGEST_ARGUMENTS: usize = 1 << 20;
+/// x86-64 has 57 bits of virtual address at most.
+const ADDRESS_LIMIT: u64 = 1 << 57;
+
+macro_rules! require {
+    ($condition:expr, $($problem:tt)*) => {
+        if !$condition {
+            return Err(format!($($problem)*));
+        }
+    };
+}
+
+/// Returns the first contradiction in `descriptor`.
+pub(crate) fn validate(descriptor: &Descriptor) -> Result<(), String> {
+    let Descriptor { pack, image, shape, kernel, .. } = descriptor;
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    require!(!pack.is_empty() && pack.chars().all(plain), "{pack:?} is not the name of a pack");
+    require!(!kernel.is_empty() && !kernel.contains('\0'), "{kernel:?} is not a kernel's name");
+    require!(shape.grid.volume() > 0 && shape.block.volume() > 0, "its launch has no threads");
+    require!(!image.parts.is_empty(), "it names no image");
+    for part in &image.parts {
+        require!(part.size <= LARGEST_IMAGE, "its image claims {}", part.size);
+    }
+    check_memory(descriptor)?;
+    check_arguments(descriptor)
+}
+
+fn check_memory(descriptor: &Descriptor) -> Result<(), String> {
+    let mut ids = HashSet::new();
+    for Buffer { id, address, size, .. } in descriptor.memory() {
+        require!(ids.insert(id), "two buffers have the id {id}");
+        require!((Size(1)..=LARGEST_BUFFER).contains(size), "buffer {id} claims {size}");
+        require!(address.0 < ADDRESS_LIMIT, "buffer {id} lies at {address}");
+    }
+    for [low, high] in descriptor.buffers.windows(2).filter_map(<[Buffer]>::first_chunk) {
+        let apart = low.range().end() <= high.address;
+        require!(apart, "buffers {} and {} overlap or are out of order", low.id, high.id);
+    }
+    for global in &descriptor.globals {
+        let inside = |slot: &Size| slot.0.saturating_add(8) <= global.buffer.size.0;
+        let name = &global.name;
+        require!(!name.contains('\0'), "{name:?} is not a global's name");
+        require!(global.loader_slots.iter().all(inside), "a loader slot lies outside {name:?}");
+    }
+    Ok(())
+}
+
+fn check_arguments(descriptor: &Descriptor) -> Result<(), String> {
+    let mut end = 0;
+    for (index, argument) in descriptor.arguments.iter().enumerate() {
+        require!(argument.offset >= end, "argument {index} overlaps the one before it");
+        end = argument.offset.saturating_add(argument.bytes.len());
+        require!(end <= LARGEST_ARGUMENTS, "argument {index} ends at byte {end}");
+    }
+    for (index, argument) in descriptor.arguments.iter().enumerate() {
+        for pointer in &argument.pointers {
+            let inside =
+                pointer.at < argument.bytes.len() && argument.offset + pointer.at + 8 <= end;
+            require!(inside, "a pointer lies outside argument {index}");
+            if let Some((id, _)) = pointer.target.captured() {
+                let held = descriptor.memory().any(|buffer| buffer.id == id);
+                require!(held, "argument {index} points into buffer {id}, which it does not hold");
+            }
+        }
+    }
+    Ok(())
+}

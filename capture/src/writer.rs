@@ -1,0 +1,109 @@
+//! Adds one process's captures to a recording directory.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::store::{self, StoreWriter};
+use crate::{Descriptor, Error, Result, Size, name};
+
+/// Writes captures. Each writer has files of its own, so many may share a directory without locks.
+pub struct RecordingWriter {
+    directory: PathBuf,
+    pack: String,
+    store: StoreWriter,
+    /// The descriptors that the directory held at the start, and ours.
+    descriptor_bytes: Size,
+}
+
+impl RecordingWriter {
+    /// Creates `directory` if need be, and a new pack in it.
+    pub fn create(directory: &Path) -> Result<Self> {
+        let packs = store::folder(directory);
+        let failed = Error::io("create", directory);
+        fs::create_dir_all(directory).map_err(&failed)?;
+        // Captures hold the application's data, so they are their owner's alone.
+        DirBuilder::new().recursive(true).mode(0o700).create(&packs).map_err(&failed)?;
+        // Host names and process ids repeat from one container to the next.
+        let pack = format!("{:012x}", RandomState::new().hash_one(std::process::id()) >> 16);
+        Ok(Self {
+            directory: directory.into(),
+            store: StoreWriter::create(directory, &pack)?,
+            pack,
+            descriptor_bytes: size_of_files(directory),
+        })
+    }
+
+    /// The name by which descriptors refer to this writer's pack.
+    pub fn pack(&self) -> &str {
+        &self.pack
+    }
+
+    /// Where images and memory go.
+    pub fn store(&mut self) -> &mut StoreWriter {
+        &mut self.store
+    }
+
+    /// What the directory holds, counting what other processes have added to their packs.
+    pub fn used(&self) -> Size {
+        self.descriptor_bytes + size_of_files(&store::folder(&self.directory))
+    }
+
+    /// Makes a new capture appear, whole, and returns the path of its descriptor.
+    pub fn publish(&mut self, descriptor: &Descriptor) -> Result<PathBuf> {
+        let text = to_json(descriptor);
+        self.store.spend(Size::of(&text))?;
+        self.descriptor_bytes += Size::of(&text);
+        self.replace(descriptor, &text)
+    }
+
+    /// Replaces a published descriptor. A reader sees the old one or the new one.
+    pub fn update(&mut self, descriptor: &Descriptor) -> Result<PathBuf> {
+        self.replace(descriptor, &to_json(descriptor))
+    }
+
+    /// Takes back a published capture.
+    pub fn withdraw(&mut self, descriptor: &Descriptor) -> Result<()> {
+        let path = self.path_of(descriptor);
+        fs::remove_file(&path).map_err(Error::io("remove", &path))
+    }
+
+    fn path_of(&self, descriptor: &Descriptor) -> PathBuf {
+        let stem = name::file_stem(&descriptor.kernel);
+        self.directory.join(format!("{stem}-{}-{}.json", descriptor.launch_index, self.pack))
+    }
+
+    fn replace(&mut self, descriptor: &Descriptor, text: &[u8]) -> Result<PathBuf> {
+        self.store.commit()?;
+        let path = self.path_of(descriptor);
+        let partial = path.with_extension("partial");
+        let written = create_private(&partial)
+            .and_then(|mut file| file.write_all(text))
+            .and_then(|()| fs::rename(&partial, &path));
+        if written.is_err() {
+            // The error to report is the first one.
+            let _ = fs::remove_file(&partial);
+        }
+        written.map_err(Error::io("write", &path))?;
+        Ok(path)
+    }
+}
+
+pub(crate) fn create_private(path: &Path) -> std::io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+fn to_json(descriptor: &Descriptor) -> Vec<u8> {
+    let mut text = serde_json::to_vec_pretty(descriptor).expect("every key is a string");
+    text.push(b'\n');
+    text
+}
+
+/// Files that vanish while they are counted belong to another process, and count as nothing.
+fn size_of_files(folder: &Path) -> Size {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(fs::Metadata::is_file);
+    files.map(|file| Size(file.len())).sum()
+}

@@ -1,0 +1,77 @@
+//! Turns the text of a setting into its value. An error says what was expected.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use krec_capture::Size;
+use regex::Regex;
+
+use crate::Numbers;
+
+type Result<T> = std::result::Result<T, String>;
+
+pub(crate) fn number(text: &str) -> Result<u64> {
+    text.trim().parse().or(Err("expected a whole number".into()))
+}
+
+pub(crate) fn count(text: &str) -> Result<u64> {
+    let count = word(text, &[("all", u64::MAX)]).or_else(|_| number(text));
+    count.ok().filter(|&count| count > 0).ok_or("expected a number above 0, or all".into())
+}
+
+pub(crate) fn range(text: &str) -> Result<RangeInclusive<u64>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (number(first), number(last)) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("expected a number, or a rising range such as 10-20".into()),
+    }
+}
+
+pub(crate) fn numbers(text: &str) -> Result<Numbers> {
+    let list = |_| text.split(',').map(range).collect::<Result<_>>().map(Numbers::Only);
+    word(text, &[("all", Numbers::All)])
+        .or_else(list)
+        .or(Err("expected all, or a list such as 0,2-3".into()))
+}
+
+pub(crate) fn size(text: &str) -> Result<Size> {
+    match text.parse()? {
+        Size::ZERO => Err("expected a size above 0".into()),
+        size => Ok(size),
+    }
+}
+
+/// A time limit in seconds, which may have a fraction.
+pub fn seconds(text: &str) -> Result<Duration> {
+    // Anything longer means "for ever", and would overflow a deadline.
+    const CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
+    match text.trim().parse::<f64>() {
+        Ok(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(CENTURY))),
+        _ => Err("expected a number of seconds above 0".into()),
+    }
+}
+
+pub(crate) fn switch(text: &str) -> Result<bool> {
+    let words = [("0", false), ("off", false), ("false", false), ("no", false)];
+    word(text, &words)
+        .or_else(|_| word(text, &[("1", true), ("on", true), ("true", true), ("yes", true)]))
+        .or(Err("expected 0 or 1".into()))
+}
+
+pub(crate) fn word<T: Clone>(text: &str, words: &[(&str, T)]) -> Result<T> {
+    let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
+    found.map(|(_, value)| value.clone()).ok_or_else(|| {
+        let words: Vec<_> = words.iter().map(|(word, _)| *word).collect();
+        format!("expected one of {}", words.join(", "))
+    })
+}
+
+/// A regular expression for kernel names.
+pub fn pattern(text: &str) -> Result<Regex> {
+    Regex::new(text).map_err(|error| {
+        // The crate draws the pattern over several lines, and gives the reason last.
+        let drawing = error.to_string();
+        let reason = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        format!("expected a regular expression ({reason})")
+    })
+}

@@ -1,0 +1,51 @@
+//! The trail: a file in which recorded processes tell `krec record` what they saw.
+//!
+//! Each event is one appended line, so the trail of a process that was killed is still whole.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// The variable through which `krec record` names the file. It is no setting for users.
+pub const VARIABLE: &str = "KREC_TRAIL";
+
+/// Something that a process saw.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// It called a GPU API.
+    GpuCall,
+    /// It called a GPU API, and `KREC_RANK` leaves its rank out.
+    OtherRank,
+    /// It launched the kernel with this name.
+    Kernel(String),
+    /// It selected a launch and could not capture it, for this reason.
+    Skip(String),
+    /// It captured a launch.
+    Capture,
+}
+
+/// Adds `event` to the trail at `path`.
+pub fn append(path: &Path, event: &Event) -> io::Result<()> {
+    let (word, text) = match event {
+        Event::GpuCall => ("gpu", ""),
+        Event::OtherRank => ("rank", ""),
+        Event::Kernel(name) => ("kernel", name.as_str()),
+        Event::Skip(reason) => ("skip", reason.as_str()),
+        Event::Capture => ("capture", ""),
+    };
+    let line = format!("{word} {}\n", text.replace('\n', " "));
+    File::options().append(true).open(path)?.write_all(line.as_bytes())
+}
+
+/// The events of the trail at `path`.
+pub fn read(path: &Path) -> io::Result<Vec<Event>> {
+    let parse = |line: &str| match line.split_once(' ')? {
+        ("gpu", _) => Some(Event::GpuCall),
+        ("rank", _) => Some(Event::OtherRank),
+        ("kernel", name) => Some(Event::Kernel(name.into())),
+        ("skip", reason) => Some(Event::Skip(reason.into())),
+        ("capture", _) => Some(Event::Capture),
+        _ => None,
+    };
+    Ok(String::from_utf8_lossy(&fs::read(path)?).lines().filter_map(parse).collect())
+}
