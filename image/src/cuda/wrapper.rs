@@ -13,6 +13,7 @@ pub struct Wrapper {
     /// The address of the fatbin.
     pub fatbin: u64,
     /// In version 2, the address of a NULL-ended list of the fatbins that were linked. Else 0.
+    /// The program fills the list as it starts, so it is not in the executable's file.
     pub prelinked: u64,
 }
 

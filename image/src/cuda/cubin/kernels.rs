@@ -59,6 +59,14 @@ fn describe(name: &str, mut records: &[u8]) -> Option<Kernel> {
             _ => {}
         }
     }
+    // A texture or surface reference takes no room, and its offset is a placeholder.
+    let mut end = 0;
+    for parameter in parameters.values_mut() {
+        if parameter.size == 0 {
+            parameter.offset = end;
+        }
+        end = parameter.offset + parameter.size;
+    }
     parameters.keys().copied().eq(0..parameters.len()).then(|| Kernel {
         name: name.into(),
         parameters: parameters.into_values().collect(),

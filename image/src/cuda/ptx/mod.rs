@@ -68,37 +68,42 @@ fn kernel(tokens: &mut Tokens, sm: u32) -> Result<Option<Kernel>> {
 }
 
 fn parameters(tokens: &mut Tokens, sm: u32) -> Result<Vec<Parameter>> {
-    let base = parameter_base(sm);
-    let mut parameters = Vec::new();
-    let mut end = base;
+    let mut declared = Vec::new();
     while !tokens.take_mark(b')') {
-        if !parameters.is_empty() {
+        if !declared.is_empty() {
             tokens.expect_mark(b',')?;
         }
         let kind = Type::read(tokens)?;
         tokens.name()?;
-        let dimensions = variables::dimensions(tokens)?;
-        let place = || {
-            let (start, size) =
-                (end.checked_next_multiple_of(kind.align)?, kind.size(&dimensions)?);
-            Some((start, start.checked_add(size)?))
-        };
-        let start;
-        (start, end) = place().ok_or_else(|| tokens.lacks("a possible size and alignment"))?;
-        parameters
-            .push(Parameter { offset: (start - base) as usize, size: (end - start) as usize });
+        declared.push((kind, variables::dimensions(tokens)?));
     }
-    Ok(parameters)
+    let placed = || {
+        let size = lay_out(&declared, 0)?.last().map_or(0, |last| last.offset + last.size);
+        lay_out(&declared, parameter_base(sm, size))
+    };
+    placed().ok_or_else(|| tokens.lacks("parameters of a possible size and alignment"))
 }
 
-/// Where the parameters start in their constant bank. ptxas aligns each in the bank, so this
-/// moves those that are aligned to over 16 bytes, such as tensor maps.
-fn parameter_base(sm: u32) -> u64 {
-    match sm {
-        ..70 => 0x140,
-        70..90 => 0x160,
-        90..100 => 0x210,
-        _ => 0x380,
+/// Places parameters, given by type and dimensions, end to end from the address `base`.
+fn lay_out(declared: &[(Type, Vec<u64>)], base: usize) -> Option<Vec<Parameter>> {
+    let mut end = base;
+    let place = |(kind, dimensions): &(Type, Vec<u64>)| {
+        let start = end.checked_next_multiple_of(kind.align.try_into().ok()?)?;
+        let size = kind.size(dimensions)?.try_into().ok()?;
+        end = start.checked_add(size)?;
+        Some(Parameter { offset: start - base, size })
+    };
+    declared.iter().map(place).collect()
+}
+
+/// The address from which ptxas aligns `size` bytes of parameters. Up to SM 90 it is their place
+/// in the constant bank, which moves any that is aligned to over 16 bytes, as a tensor map is.
+fn parameter_base(sm: u32, size: usize) -> usize {
+    match (sm, size) {
+        (..70, _) => 0x140,
+        (70..90, ..=4352) => 0x160,
+        (90..100, _) => 0x210,
+        _ => 0,
     }
 }
 

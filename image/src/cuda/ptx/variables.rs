@@ -9,14 +9,12 @@ pub(super) struct Type {
     pub align: u64,
     scalar_size: u64,
     lanes: u64,
-    /// A texture, sampler or surface reference: a handle, which has no memory of its own.
-    is_opaque: bool,
 }
 
 impl Type {
     pub fn read(tokens: &mut Tokens) -> Result<Self> {
-        let (mut align, mut scalar_size, mut lanes) = (0, None, 1);
-        let (mut is_opaque, mut is_pointer) = (false, false);
+        let (mut align, mut scalar_size, mut lanes) = (1, None, 1);
+        let mut is_pointer = false;
         while let Some(Directive(word)) = tokens.peek() {
             tokens.next();
             match word {
@@ -30,9 +28,8 @@ impl Type {
                 }
                 ".v2" => lanes = 2,
                 ".v4" => lanes = 4,
-                ".texref" | ".samplerref" | ".surfref" => {
-                    (is_opaque, scalar_size) = (true, Some(8))
-                }
+                // Handles that the driver binds, with no bytes of their own.
+                ".texref" | ".samplerref" | ".surfref" => scalar_size = Some(0),
                 ".b8" | ".u8" | ".s8" => scalar_size = Some(1),
                 ".b16" | ".u16" | ".s16" | ".f16" => scalar_size = Some(2),
                 ".b32" | ".u32" | ".s32" | ".f32" | ".f16x2" => scalar_size = Some(4),
@@ -42,7 +39,7 @@ impl Type {
             }
         }
         let scalar_size = scalar_size.ok_or_else(|| tokens.lacks("a type"))?;
-        Ok(Self { align: align.max(scalar_size * lanes), scalar_size, lanes, is_opaque })
+        Ok(Self { align: align.max(scalar_size * lanes), scalar_size, lanes })
     }
 
     /// The size of an array of this type, unless it overflows.
@@ -75,7 +72,7 @@ pub(super) fn read(tokens: &mut Tokens, globals: &mut Vec<Global>) -> Result<()>
             }
         }
         let size = kind.size(&dimensions).ok_or_else(|| tokens.lacks("a possible size"))?;
-        if !kind.is_opaque {
+        if kind.scalar_size > 0 {
             if relocations.last().is_some_and(|last| last.offset + 8 > size) {
                 return Err(tokens.lacks(format!("an initialiser that fits in {name}")));
             }
