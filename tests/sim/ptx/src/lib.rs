@@ -1,1 +1,25 @@
-//! A PTX interpreter for the simulated CUDA device.
+//! A strict PTX interpreter that knows nothing of the driver API.
+//!
+//! [`Program::link`] parses, links and decodes PTX modules. The caller places the program's
+//! [variables](Variable) in its [`Memory`], which makes an [`Instance`], and runs a kernel of it as
+//! a [`Grid`], one slice at a time.
+//!
+//! The interpreter is stricter than hardware: registers, shared and local memory start as junk,
+//! every access is checked for range and alignment, and blocks run out of order. "The ISA" in
+//! comments is NVIDIA's *Parallel Thread Execution ISA*.
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod grid;
+mod instance;
+mod memory;
+mod program;
+
+pub use error::{Error, Fault, FaultKind};
+pub use grid::{Grid, Launch, Progress};
+pub use instance::Instance;
+pub use memory::{BadAddress, Memory};
+pub use program::{
+    Kernel, Parameter, Program, Relocation, Space, Target, Variable, Visibility, target_of,
+};
