@@ -1,8 +1,10 @@
 //! A program placed in device memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Error, Program, Target};
+use crate::code::FUNCTION_STRIDE;
+use crate::{Error, Program, Space, Target};
 
 /// A program with the addresses that the driver chose for it.
 #[derive(Debug)]
@@ -10,6 +12,8 @@ pub struct Instance {
     program: Arc<Program>,
     addresses: Vec<u64>,
     function_base: u64,
+    /// The extent of each `.const` variable, in address order.
+    constants: Vec<Range<u64>>,
 }
 
 impl Instance {
@@ -26,13 +30,18 @@ impl Instance {
             let (given, wanted) = (addresses.len(), variables.len());
             return Err(Error(format!("{given} addresses were given for {wanted} variables")));
         }
+        let mut constants = Vec::new();
         for (variable, address) in variables.iter().zip(&addresses) {
             if address % variable.align != 0 {
                 let (name, align) = (&variable.name, variable.align);
                 return Err(Error(format!("{name} at {address:#x} is not aligned to {align}")));
             }
+            if variable.space == Space::Const {
+                constants.push(*address..address.saturating_add(variable.size));
+            }
         }
-        Ok(Self { program, addresses, function_base })
+        constants.sort_by_key(|extent| (extent.start, extent.end));
+        Ok(Self { program, addresses, function_base, constants })
     }
 
     /// The program.
@@ -56,6 +65,21 @@ impl Instance {
             value[relocation.offset as usize..][..bytes.len()].copy_from_slice(bytes);
         }
         value
+    }
+
+    /// Whether these bytes lie in one `.const` variable.
+    pub(crate) fn is_constant(&self, address: u64, size: usize) -> bool {
+        let after = self.constants.partition_point(|extent| extent.start <= address);
+        let end = address.saturating_add(size as u64);
+        self.constants[..after].last().is_some_and(|extent| end <= extent.end)
+    }
+
+    /// The index of the function, not a kernel, that `address` points at.
+    pub(crate) fn function_at(&self, address: u64) -> Option<usize> {
+        let offset = address.wrapping_sub(self.function_base);
+        let index = (offset / FUNCTION_STRIDE) as usize;
+        let function = self.program.code.functions.get(index)?;
+        (offset % FUNCTION_STRIDE == 0 && !function.is_kernel).then_some(index)
     }
 
     pub(crate) fn address(&self, target: Target) -> u64 {

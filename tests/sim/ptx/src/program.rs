@@ -1,6 +1,7 @@
 //! A linked program: its variables, its kernels and their decoded code.
 
-use crate::Error;
+use crate::code::Code;
+use crate::{Error, link, syntax};
 
 /// Where a [`Variable`] lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,15 +99,20 @@ pub struct Kernel {
 /// One or more PTX modules, linked and decoded.
 #[derive(Debug)]
 pub struct Program {
-    target: u32,
-    variables: Vec<Variable>,
-    kernels: Vec<Kernel>,
+    pub(crate) target: u32,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) kernels: Vec<Kernel>,
+    pub(crate) code: Code,
 }
 
 impl Program {
     /// Parses and links `sources`. Anything unknown or unresolved is an error that names its line.
-    pub fn link(_sources: &[&str]) -> Result<Self, Error> {
-        Err(Error("the parser is not written yet".into()))
+    pub fn link(sources: &[&str]) -> Result<Self, Error> {
+        let mut modules = Vec::new();
+        for source in sources {
+            modules.extend(syntax::parse(source)?);
+        }
+        link::link(&modules)
     }
 
     /// The highest SM number among the modules' `.target`s: 80 for `sm_80`.
@@ -123,9 +129,4 @@ impl Program {
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }
-}
-
-/// The SM number in the `.target` of `source`, of which only the head is read.
-pub fn target_of(_source: &str) -> Result<u32, Error> {
-    Err(Error("the parser is not written yet".into()))
 }
