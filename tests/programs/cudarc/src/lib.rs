@@ -1,1 +1,0 @@
-//! A test program that reaches the driver through cudarc.

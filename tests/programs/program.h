@@ -1,0 +1,50 @@
+// What every test program shares: scenarios, checks and the files beside it. No GPU calls.
+//
+// Stdout holds only what must be the same with and without krec. Addresses go to `note`.
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+#define MIB ((size_t)1 << 20)
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+// Most arrays hold this many 64-bit integers.
+enum { COUNT = 1000, BYTES = COUNT * sizeof(long) };
+
+// The exit status of a program whose own check failed.
+enum { CHECK_FAILED = 99 };
+
+typedef struct {
+    const char *name;
+    void (*run)(void);
+} Scenario;
+
+// Runs the scenario that the first argument names.
+int run_scenario(char **argv, const Scenario *scenarios, size_t count);
+// The command's words after the scenario's name, counted from 0.
+const char *word(int index);
+
+#define SCENARIOS(...)                                                                             \
+    int main(int argc, char **argv) {                                                              \
+        static const Scenario scenarios[] = {__VA_ARGS__};                                         \
+        (void)argc;                                                                                \
+        return run_scenario(argv, scenarios, LENGTH(scenarios));                                   \
+    }
+
+_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define CHECK(condition) ((condition) ? (void)0 : fail("%s:%d: %s", __FILE__, __LINE__, #condition))
+
+// Tells the harness a value that may differ from run to run.
+void note(const char *name, const void *address);
+
+// Sets COUNT elements to `first + step * i`.
+void make_line(long *values, long first, long step);
+// Checks that COUNT elements are `first + step * i`, and prints their sum.
+void check_line(const long *values, long first, long step);
+
+// The path of images/`name` beside the program.
+char *image_path(const char *name);
+// A file's bytes followed by a NUL, from malloc. `size` may be NULL.
+char *read_file(const char *path, size_t *size);
