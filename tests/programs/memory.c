@@ -46,7 +46,8 @@ static void thread_copies(void) {
     gpu_open("arrays");
     make_line(variable, 0, 1);
     pthread_barrier_init(&all_allocated, NULL, THREADS);
-    for (int i = 0; i < THREADS; i++) CHECK(pthread_create(&threads[i], NULL, use_own_copy, NULL) == 0);
+    for (int i = 0; i < THREADS; i++)
+        CHECK(pthread_create(&threads[i], NULL, use_own_copy, NULL) == 0);
     for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 }
 
@@ -78,7 +79,8 @@ static void exhaust(void) {
     size_t taken = 0;
     int error;
     gpu_open("arrays");
-    while ((error = gpu_try_alloc(&buffers[taken], 24 * MIB)) == 0) CHECK(++taken < LENGTH(buffers));
+    while ((error = gpu_try_alloc(&buffers[taken], 24 * MIB)) == 0)
+        CHECK(++taken < LENGTH(buffers));
     printf("error %d after %zu buffers\n", error, taken);
     while (taken) gpu_free(buffers[--taken]);
     exercise(gpu_alloc(BYTES), NULL);
@@ -112,7 +114,8 @@ static void churn(void) {
 
 // Every buffer stays alive and keeps its own contents, at both of its ends.
 static void uneven_growth(void) {
-    const size_t sizes[] = {2 * BYTES, 3 * MIB + 8, 40000, 2 * MIB, 17 * MIB + 4096, MIB, 70 * MIB, 2 * MIB - 8};
+    const size_t sizes[] = {2 * BYTES,       3 * MIB + 8, 40000,    2 * MIB,
+                            17 * MIB + 4096, MIB,         70 * MIB, 2 * MIB - 8};
     long *buffers[LENGTH(sizes)];
     gpu_open("arrays");
     for (size_t i = 0; i < LENGTH(sizes); i++) {

@@ -18,7 +18,8 @@ static void list(void) {
     Node *nodes[NODES + 1] = {NULL}, node;
     for (int i = 0; i < NODES; i++) nodes[i] = (Node *)alone() + i;
     alone();
-    for (int i = 0; i < NODES; i++) gpu_write(nodes[i], &(Node){i + 1, nodes[i + 1], NULL}, sizeof node);
+    for (int i = 0; i < NODES; i++)
+        gpu_write(nodes[i], &(Node){i + 1, nodes[i + 1], NULL}, sizeof node);
     gpu_launch("total_list", row(1, 1, NULL), ARGS(ARG(nodes[0])));
     gpu_read(&node, nodes[NODES - 1], sizeof node);
     CHECK(node.value == 10 && node.previous == nodes[NODES - 2]);

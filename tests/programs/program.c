@@ -19,7 +19,8 @@ int run_scenario(char **argv, const Scenario *scenarios, size_t count) {
             return 0;
         }
     }
-    for (size_t i = 0; i < count; i++) fprintf(stderr, "usage: %s %s\n", argv[0], scenarios[i].name);
+    for (size_t i = 0; i < count; i++)
+        fprintf(stderr, "usage: %s %s\n", argv[0], scenarios[i].name);
     fail("no such scenario");
 }
 

@@ -31,7 +31,8 @@ static void three_dimensions(void) {
     GpuShape shape = {{2, 3, 4}, {4, 3, 2}, TILE * sizeof(long), NULL};
     gpu_launch("reverse_tiles", shape, ARGS(ARG(data)));
     gpu_read(values, data, sizeof values);
-    for (int i = 0; i < TILE * TILES; i++) CHECK(values[i] == i / TILE * TILE + TILE - 1 - i % TILE);
+    for (int i = 0; i < TILE * TILES; i++)
+        CHECK(values[i] == i / TILE * TILE + TILE - 1 - i % TILE);
 }
 
 static void report_shape(void) {

@@ -1,1 +1,51 @@
-//! The harness that records and replays the test programs on every vendor.
+//! Records and replays the programs of `tests/programs`, using krec only as a user can.
+//!
+//! A case is a function of a [`Lab`]. [`on_every_vendor`] and [`on_cuda`] turn it into tests.
+//!
+//! | variable | meaning | default |
+//! | --- | --- | --- |
+//! | `HARNESS_BIN` | the folder with `krec` and `libkrec.so` | built for the test's own profile |
+//! | `HARNESS_PROGRAMS` | what `tests/programs/build` made | built into `<target>/programs` |
+//! | `HARNESS_DEVICE` | `sim`, or `installed` for the driver that the loader finds | `sim` |
+//! | `HARNESS_KEEP` | a folder in which each test leaves its files | they are deleted |
+
+mod lab;
+mod recording;
+mod replay;
+mod run;
+mod setup;
+mod skip;
+
+pub use lab::Lab;
+pub use recording::{Listed, Recording, files_in, pointee, pointer_in};
+pub use replay::{Mismatch, Replay, Replayed};
+pub use run::{Run, Running};
+pub use setup::Vendor;
+
+/// Makes one test of a case for each vendor named, called `<case>::<vendor>`.
+#[macro_export]
+macro_rules! on_vendors {
+    ([$($test:ident: $vendor:ident),+] $(#[$about:meta])* fn $case:ident $($rest:tt)*) => {
+        $(#[$about])*
+        fn $case $($rest)*
+
+        mod $case {
+            $(#[test]
+            fn $test() {
+                $crate::Lab::run($crate::Vendor::$vendor, super::$case);
+            })+
+        }
+    };
+}
+
+/// Runs a vendor-neutral case on every vendor.
+#[macro_export]
+macro_rules! on_every_vendor {
+    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda] $($case)* } };
+}
+
+/// Runs a case on CUDA alone.
+#[macro_export]
+macro_rules! on_cuda {
+    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda] $($case)* } };
+}

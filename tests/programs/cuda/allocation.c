@@ -27,10 +27,10 @@ static void pitch(void) {
 
 static void describe(CUdeviceptr buffer, size_t offset) {
     CUpointer_attribute names[] = {
-        CU_POINTER_ATTRIBUTE_CONTEXT,        CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_MAPPED,
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_MAPPED,
     };
     CUcontext context;
     CU(cuCtxGetCurrent(&context));
@@ -49,7 +49,8 @@ static void describe(CUdeviceptr buffer, size_t offset) {
         CU(cuPointerGetAttribute(&alone, names[i], buffer + offset));
         printf(" %d: %zd and %zd,", names[i], alone - origins[i], together[i] - origins[i]);
     }
-    printf(" host: %d\n", cuPointerGetAttribute(&host, CU_POINTER_ATTRIBUTE_HOST_POINTER, buffer + offset));
+    printf(" host: %d\n",
+           cuPointerGetAttribute(&host, CU_POINTER_ATTRIBUTE_HOST_POINTER, buffer + offset));
 }
 
 static unsigned long long buffer_id(CUdeviceptr address) {
@@ -108,7 +109,8 @@ static void use_and_leak(void) {
     CU(cuModuleGetFunction(&function, module, "add"));
     long *data = put_line(gpu_alloc(4 * MIB), 0, 1), amount = 7;
     unsigned count = COUNT;
-    CU(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&data, &amount, &count}, NULL));
+    CU(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&data, &amount, &count},
+                      NULL));
     expect_line(data, 7, 1, NULL);
     gpu_stream();
 }
@@ -189,6 +191,7 @@ static void strict_graph(void) {
     printf("end of capture: %d\n", cuStreamEndCapture((CUstream)stream, &graph));
 }
 
-SCENARIOS({"pitch", pitch}, {"queries", queries}, {"synchronous-operations", synchronous_operations},
-          {"no-context", no_context}, {"context-end", context_end}, {"peer", peer},
-          {"own-mapping", own_mapping}, {"strict-graph", strict_graph})
+SCENARIOS({"pitch", pitch}, {"queries", queries},
+          {"synchronous-operations", synchronous_operations}, {"no-context", no_context},
+          {"context-end", context_end}, {"peer", peer}, {"own-mapping", own_mapping},
+          {"strict-graph", strict_graph})

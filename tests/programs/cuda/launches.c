@@ -16,7 +16,8 @@ typedef struct {
     unsigned count;
 } Parameters;
 
-#define EACH_OF(parameters) ((void *[]){&(parameters).data, &(parameters).value, &(parameters).count})
+#define EACH_OF(parameters)                                                                        \
+    ((void *[]){&(parameters).data, &(parameters).value, &(parameters).count})
 
 static int is(int index, const char *text) { return strcmp(word(index), text) == 0; }
 
@@ -41,8 +42,8 @@ static void call(void) {
     CUfunction add = is(2, "kernel") ? (CUfunction)kernel_named("add") : function_named("add");
     Parameters parameters = {new_line(0, 0), 7, COUNT};
     size_t size = offsetof(Parameters, count) + sizeof parameters.count;
-    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
-                      CU_LAUNCH_PARAM_END};
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                      &size, CU_LAUNCH_PARAM_END};
     void **params = is(1, "params") ? EACH_OF(parameters) : NULL, **extra = params ? NULL : packed;
 
     // The input is still on its way, on the stream that NULL means to this call.
@@ -53,14 +54,15 @@ static void call(void) {
     gpu_queue_write(parameters.data, input, BYTES, stream);
 
     if (is(0, "cuLaunchKernel") || is(0, "cuLaunchKernel_ptsz")) {
-        CU((twin ? cuLaunchKernel_ptsz : cuLaunchKernel)(add, 2, 1, 1, 32, 1, 1, 16, NULL, params, extra));
+        CU((twin ? cuLaunchKernel_ptsz : cuLaunchKernel)(add, 2, 1, 1, 32, 1, 1, 16, NULL, params,
+                                                         extra));
     } else if (is(0, "cuLaunchKernelEx") || is(0, "cuLaunchKernelEx_ptsz")) {
         CUlaunchConfig config = {2, 1, 1, 32, 1, 1, 16, NULL, NULL, 0};
         CU((twin ? cuLaunchKernelEx_ptsz : cuLaunchKernelEx)(&config, add, params, extra));
     } else {
         CHECK(is(0, "cuLaunchCooperativeKernel") || is(0, "cuLaunchCooperativeKernel_ptsz"));
-        CU((twin ? cuLaunchCooperativeKernel_ptsz : cuLaunchCooperativeKernel)(add, 2, 1, 1, 32, 1, 1, 16,
-                                                                              NULL, params));
+        CU((twin ? cuLaunchCooperativeKernel_ptsz
+                 : cuLaunchCooperativeKernel)(add, 2, 1, 1, 32, 1, 1, 16, NULL, params));
     }
     expect_line(parameters.data, 7, 1, stream);
 }
@@ -68,8 +70,9 @@ static void call(void) {
 static void launch_attributes(void) {
     CUfunction add = function_named("add");
     Parameters parameters = {new_line(0, 1), 7, COUNT};
-    CUlaunchAttribute attributes[] = {{.id = CU_LAUNCH_ATTRIBUTE_PRIORITY, .value.priority = -1},
-                                      {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1}};
+    CUlaunchAttribute attributes[] = {
+        {.id = CU_LAUNCH_ATTRIBUTE_PRIORITY, .value.priority = -1},
+        {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1}};
     CUlaunchConfig config = {2, 1, 1, 32, 1, 1, 0, NULL, attributes, LENGTH(attributes)};
     CU(cuLaunchKernelEx(&config, add, EACH_OF(parameters), NULL));
     expect_line(parameters.data, 7, 1, NULL);
@@ -98,9 +101,11 @@ static void large_shared(void) {
 static void mistakes(void) {
     CUfunction function = function_named("add");
     Parameters parameters = {new_line(0, 1), 7, COUNT};
-    printf("no function: %d\n", cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, EACH_OF(parameters), NULL));
+    printf("no function: %d\n",
+           cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, EACH_OF(parameters), NULL));
     printf("no parameters: %d\n", cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
-    printf("no blocks: %d\n", cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, NULL, EACH_OF(parameters), NULL));
+    printf("no blocks: %d\n",
+           cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, NULL, EACH_OF(parameters), NULL));
     printf("no configuration: %d\n", cuLaunchKernelEx(NULL, function, EACH_OF(parameters), NULL));
     add(parameters.data, 7, NULL);
     expect_line(parameters.data, 7, 1, NULL);

@@ -40,7 +40,8 @@ static const char *scratch_file(const char *name) {
 static void run(CUfunction function, long step) {
     long *data = new_line(20, 0), first = 10;
     unsigned count = COUNT;
-    CU(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&data, &first, &count}, NULL));
+    CU(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&data, &first, &count},
+                      NULL));
     expect_line(data, 10, step, NULL);
     gpu_free(data);
 }
@@ -157,7 +158,8 @@ static void wrapper_1(void) { run_wrapped(FATBINC_VERSION, "arrays.fatbin", NULL
 
 // As nvcc lays out a program with relocatable device code: the linked whole, and its parts.
 static void wrapper_2(void) {
-    void *parts[] = {read_image("caller.part.fatbin").bytes, read_image("callee.part.fatbin").bytes, NULL};
+    void *parts[] = {read_image("caller.part.fatbin").bytes, read_image("callee.part.fatbin").bytes,
+                     NULL};
     run_wrapped(FATBINC_LINK_VERSION, "linked.fatbin", parts);
 }
 
@@ -169,7 +171,8 @@ static void linker(void) {
     size_t size;
     Image caller = read_image("caller.part.ptx");
     CU(cuLinkCreate(0, NULL, NULL, &state));
-    CU(cuLinkAddData(state, CU_JIT_INPUT_PTX, caller.bytes, caller.size + 1, "caller", 0, NULL, NULL));
+    CU(cuLinkAddData(state, CU_JIT_INPUT_PTX, caller.bytes, caller.size + 1, "caller", 0, NULL,
+                     NULL));
     spoil(caller);
     CU(cuLinkAddFile(state, CU_JIT_INPUT_PTX, image_path("callee.part.ptx"), 0, NULL, NULL));
     CU(cuLinkComplete(state, &linked, &size));
@@ -194,7 +197,8 @@ static void reload_library(void) {
 }
 
 static void same_image_twice(void) {
-    for (int round = 0; round < 2; round++) run_module(module_from(cuModuleLoadData, "arrays.sm_%d.cubin"), 1);
+    for (int round = 0; round < 2; round++)
+        run_module(module_from(cuModuleLoadData, "arrays.sm_%d.cubin"), 1);
 }
 
 static void junk(void) {

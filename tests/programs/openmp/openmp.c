@@ -12,7 +12,8 @@ static void number(void) {
 
 static void number_in_256_teams(void) {
     make_line(values, 20, 0);
-#pragma omp target teams distribute parallel for num_teams(256) thread_limit(128) map(tofrom : values)
+#pragma omp target teams distribute parallel for num_teams(256) thread_limit(128)                  \
+    map(tofrom : values)
     for (int i = 0; i < COUNT; i++) values[i] = 10 + i;
     check_line(values, 10, 1);
 }

@@ -19,7 +19,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let shape =
         LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (128, 1, 1), shared_mem_bytes: 0 };
     // SAFETY: `number` takes an array of 64-bit integers, a first value and the array's length.
-    unsafe { stream.launch_builder(&number).arg(&mut data).arg(&10_i64).arg(&COUNT).launch(shape) }?;
+    unsafe {
+        stream.launch_builder(&number).arg(&mut data).arg(&10_i64).arg(&COUNT).launch(shape)
+    }?;
 
     let values = stream.clone_dtoh(&data)?;
     if !values.iter().copied().eq(10..10 + i64::from(COUNT)) {

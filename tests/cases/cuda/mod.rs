@@ -1,0 +1,6 @@
+//! Cases about what only CUDA has.
+
+mod allocation;
+mod launches;
+mod loading;
+mod routes;

@@ -1,0 +1,28 @@
+//! End-to-end cases, a module per topic. Those outside a vendor's folder run on every vendor.
+
+mod arena;
+mod bad_input;
+mod cuda;
+mod globals;
+mod grids;
+mod identity;
+mod listing;
+mod ordering;
+mod reachability;
+mod recording;
+mod replaying;
+mod selection;
+mod storage;
+mod trouble;
+mod verification;
+
+/// What every module of cases imports.
+mod prelude {
+    pub use krec_capture::{BufferKind, Status, Symptom, Target};
+    pub use krec_tests::*;
+    pub use macro_rules_attribute::apply;
+
+    pub const MIB: u64 = 1 << 20;
+    /// The size of the programs' arrays.
+    pub const BYTES: u64 = 8000;
+}

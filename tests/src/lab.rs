@@ -1,0 +1,195 @@
+//! The place where one case runs: a device, a working directory, and ways to start things there.
+//!
+//! Command lines and settings are written as in a shell and split at spaces.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread;
+
+use tempfile::TempDir;
+
+use crate::setup::{self, Environment};
+use crate::{Recording, Run, Vendor, skip};
+
+const STATISTICS: &str = "statistics";
+
+/// What a case works with.
+pub struct Lab {
+    vendor: Vendor,
+    folder: TempDir,
+    environment: RefCell<Environment>,
+    recordings: Cell<u32>,
+}
+
+impl Lab {
+    /// Runs `case` in a new lab.
+    pub fn run(vendor: Vendor, case: fn(&Self)) {
+        skip::allowing_skips(|| {
+            let mut environment = setup::device_environment(vendor);
+            // Otherwise an OpenMP program that finds no device passes on the host.
+            environment.insert("OMP_TARGET_OFFLOAD".into(), "mandatory".into());
+            let folder = new_folder();
+            case(&Self { vendor, folder, environment: environment.into(), recordings: 0.into() });
+        });
+    }
+
+    /// Whose device this is.
+    pub fn vendor(&self) -> Vendor {
+        self.vendor
+    }
+
+    /// `name` in the working directory of everything that the lab starts.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The path of `libkrec.so`.
+    pub fn shim(&self) -> PathBuf {
+        setup::product().join("libkrec.so")
+    }
+
+    /// Skips the rest of the case, unless the device is the simulated one.
+    pub fn needs_simulator(&self) {
+        if !setup::is_simulated() {
+            skip::on_this_device("it needs the simulated device");
+        }
+    }
+
+    /// Sets switches of the simulated device from here on. Skips the case on any other device.
+    pub fn simulate(&self, switches: &str) {
+        self.needs_simulator();
+        let switches = pairs(switches).map(|(name, value)| (name.into(), value.into()));
+        self.environment.borrow_mut().extend(switches);
+    }
+
+    /// Makes the simulated device count from here on.
+    pub fn keep_statistics(&self) {
+        self.simulate(&format!("SIM_STATS={STATISTICS}"));
+    }
+
+    /// A count of the simulated device, from the last process that used it.
+    pub fn statistic(&self, name: &str) -> u64 {
+        let text = fs::read(self.path(STATISTICS)).expect("the device left its statistics");
+        let all: serde_json::Value = serde_json::from_slice(&text).expect("statistics are JSON");
+        all[name].as_u64().unwrap_or_else(|| panic!("no {name} in {all}"))
+    }
+
+    /// Hides the simulated device from here on. Skips the case if a real one may be found instead.
+    pub fn remove_driver(&self) {
+        self.needs_simulator();
+        self.environment.replace(setup::plain_environment());
+        if self.bare("shapes no-launch").status.success() {
+            skip::on_this_device("it needs a machine without a GPU");
+        }
+    }
+
+    /// Any program, set to run in the lab.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.environment.borrow().iter()).current_dir(self.folder.path());
+        command
+    }
+
+    /// The words that run a test program: `shapes number 8`.
+    pub fn program(&self, line: &str) -> Vec<OsString> {
+        let mut words = line.split_whitespace();
+        let program = setup::program(self.vendor, words.next().expect("a program's name"));
+        [program.into()].into_iter().chain(words.map(OsString::from)).collect()
+    }
+
+    /// A test program, set to run in the lab.
+    pub fn program_command(&self, line: &str) -> Command {
+        let words = self.program(line);
+        let mut command = self.command(&words[0]);
+        command.args(&words[1..]);
+        command
+    }
+
+    /// `krec` with these arguments, set to run in the lab.
+    pub fn krec_command(&self, arguments: &str) -> Command {
+        let mut command = self.command(setup::product().join("krec"));
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    /// Runs `krec`.
+    pub fn krec(&self, arguments: &str) -> Run {
+        Run::of(&mut self.krec_command(arguments))
+    }
+
+    /// Runs a test program without krec.
+    pub fn bare(&self, program: &str) -> Run {
+        Run::of(&mut self.program_command(program))
+    }
+
+    /// Records a program that succeeds, by preloading the shim. It must behave as it does bare.
+    #[track_caller]
+    pub fn record(&self, program: &str, settings: &str) -> Recording<'_> {
+        self.preload(self.bare(program).exits(0), program, settings)
+    }
+
+    /// As [`record`](Self::record), for a program that ends in some other way.
+    #[track_caller]
+    pub fn record_any(&self, program: &str, settings: &str) -> Recording<'_> {
+        self.preload(&self.bare(program), program, settings)
+    }
+
+    /// Records twice: as [`record`](Self::record), and by `krec record` with a flag per setting.
+    #[track_caller]
+    pub fn record_both_ways(&self, program: &str, settings: &str) -> [Recording<'_>; 2] {
+        let bare = self.bare(program);
+        let preloaded = self.preload(bare.exits(0), program, settings);
+        let name = self.next_recording();
+        let mut command = self.krec_command(&format!("record --dir {name}"));
+        for (variable, value) in pairs(settings) {
+            match variable.strip_prefix("KREC_") {
+                Some(flag) => {
+                    command.args([&format!("--{}", flag.to_lowercase().replace('_', "-")), value])
+                }
+                None => command.env(variable, value),
+            };
+        }
+        [preloaded, self.compare(&bare, command.arg("--").args(self.program(program)), &name)]
+    }
+
+    #[track_caller]
+    fn preload(&self, bare: &Run, program: &str, settings: &str) -> Recording<'_> {
+        let name = self.next_recording();
+        let mut command = self.program_command(program);
+        command.env("LD_PRELOAD", self.shim()).env("KREC_DIR", &name).envs(pairs(settings));
+        self.compare(bare, &mut command, &name)
+    }
+
+    #[track_caller]
+    fn compare(&self, bare: &Run, recorded: &mut Command, name: &str) -> Recording<'_> {
+        let run = Run::of(recorded);
+        assert!(
+            (run.status, &run.stdout) == (bare.status, &bare.stdout),
+            "the program behaves differently under krec\n\nWITHOUT: {bare}\nWITH: {run}"
+        );
+        Recording::new(self, name, run)
+    }
+
+    fn next_recording(&self) -> String {
+        format!("recording-{}", self.recordings.replace(self.recordings.get() + 1))
+    }
+}
+
+fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
+    settings.split_whitespace().map(|pair| pair.split_once('=').expect("NAME=VALUE"))
+}
+
+fn new_folder() -> TempDir {
+    let Some(parent) = setup::folder_from("HARNESS_KEEP") else {
+        return TempDir::new().expect("a temporary folder");
+    };
+    let test = thread::current().name().unwrap_or("case").replace("::", ".") + ".";
+    fs::create_dir_all(&parent)
+        .and_then(|()| {
+            tempfile::Builder::new().prefix(&test).disable_cleanup(true).tempdir_in(&parent)
+        })
+        .unwrap_or_else(|error| panic!("cannot write in {}: {error}", parent.display()))
+}

@@ -1,0 +1,166 @@
+//! A recording directory, with the run that made it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use krec_capture::{Buffer, Capture, Descriptor, Status, Target};
+use serde::Deserialize;
+
+use crate::{Lab, Replay, Run};
+
+/// What one run under krec left behind.
+pub struct Recording<'a> {
+    lab: &'a Lab,
+    /// The directory, relative to the lab.
+    pub name: String,
+    /// The recorded program's run.
+    pub run: Run,
+}
+
+/// An entry of `krec list --json`. No field may be absent.
+#[derive(Debug, Deserialize)]
+#[expect(missing_docs, reason = "the fields are the command's own")]
+pub struct Listed {
+    pub path: PathBuf,
+    pub api: String,
+    pub kernel: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub launch_index: u64,
+    pub occurrences: u64,
+    pub status: String,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub symptom: Option<String>,
+    pub memory_bytes: u64,
+    pub warnings: Vec<String>,
+    pub host: String,
+    pub pid: u32,
+    pub rank: u32,
+    pub device: u32,
+}
+
+impl<'a> Recording<'a> {
+    /// The directory `name` in `lab`, which `run` recorded into.
+    pub fn new(lab: &'a Lab, name: &str, run: Run) -> Self {
+        Self { lab, name: name.into(), run }
+    }
+
+    /// The directory's full path.
+    pub fn path(&self) -> PathBuf {
+        self.lab.path(&self.name)
+    }
+
+    /// Every capture in launch order; none if the directory was never made.
+    pub fn captures(&self) -> Vec<Capture> {
+        let entries = fs::read_dir(self.path()).into_iter().flatten();
+        let mut captures: Vec<_> = entries
+            .map(|entry| entry.expect("the directory is readable").path())
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+            .map(|path| Capture::open(&path).unwrap_or_else(|error| panic!("{error}")))
+            .collect();
+        captures.sort_by_key(|capture| capture.descriptor.launch_index);
+        captures
+    }
+
+    /// The descriptors, of which there must be `N`.
+    #[track_caller]
+    pub fn descriptors<const N: usize>(&self) -> [Descriptor; N] {
+        let all: Vec<_> = self.captures().into_iter().map(|capture| capture.descriptor).collect();
+        assert!(all.len() == N, "expected {N} captures, found {}: {}", all.len(), self.run);
+        all.try_into().expect("the length was checked")
+    }
+
+    /// The one descriptor.
+    #[track_caller]
+    pub fn only(&self) -> Descriptor {
+        let [descriptor] = self.descriptors();
+        descriptor
+    }
+
+    /// Asserts which launches were captured.
+    #[track_caller]
+    pub fn holds_launches(&self, expected: &[u64]) -> &Self {
+        let captures = self.captures();
+        let found: Vec<_> = captures.iter().map(|one| one.descriptor.launch_index).collect();
+        assert!(found == expected, "expected launches {expected:?}, found {found:?}: {}", self.run);
+        self
+    }
+
+    /// The bytes in all of the directory's files.
+    pub fn disk_bytes(&self) -> usize {
+        files_in(&self.path()).values().map(Vec::len).sum()
+    }
+
+    /// Runs `krec list --json`, which must succeed.
+    #[track_caller]
+    pub fn list(&self, flags: &str) -> Vec<Listed> {
+        self.krec(&format!("list --json {flags}")).exits(0).json()
+    }
+
+    /// Runs a verb of `krec`, with its flags, on the directory.
+    pub fn krec(&self, verb: &str) -> Run {
+        self.lab.krec(&format!("{verb} {}", self.name))
+    }
+
+    /// Runs `krec replay --json`, which must exit with `status`.
+    #[track_caller]
+    pub fn replay(&self, flags: &str, status: i32) -> Replay {
+        Replay::new(self.lab, self.krec(&format!("replay {flags} --json")), status)
+    }
+
+    /// Asserts that every capture that `flags` select verifies, and that there is one.
+    #[track_caller]
+    pub fn verifies(&self, flags: &str) -> Replay {
+        let replay = self.replay(&format!("--verify {flags}"), 0);
+        let verified = replay.all.iter().all(|one| one.verified == Some(true));
+        assert!(verified && !replay.all.is_empty(), "expected all to verify: {}", replay.run);
+        replay
+    }
+
+    /// Asserts that the one capture that `flags` select verifies, and leaves `first + step * i` in
+    /// the array that its first pointer points to. Verifying alone would also pass a capture whose
+    /// two snapshots are wrong in the same way.
+    #[track_caller]
+    pub fn gives_line(&self, flags: &str, first: i64, step: i64) -> Replay {
+        let replay = self.verifies(&format!("--save-output {flags}"));
+        let descriptor = Capture::open(&replay.only().path).expect("it was replayed").descriptor;
+        assert_eq!(descriptor.status, Status::Complete);
+        let pointers = descriptor.arguments.iter().flat_map(|argument| &argument.pointers);
+        let target = pointers.filter_map(|pointer| pointer.target.captured()).next();
+        let (buffer, offset) = target.expect("an argument points to a buffer");
+        replay.only().saved_line(buffer, offset.max(0), first, step);
+        replay
+    }
+}
+
+/// What the one pointer in an argument points to.
+#[track_caller]
+pub fn pointer_in(descriptor: &Descriptor, argument: usize) -> Target {
+    match descriptor.arguments[argument].pointers[..] {
+        [pointer] => pointer.target,
+        ref others => panic!("expected one pointer in argument {argument}, found {others:?}"),
+    }
+}
+
+/// The captured buffer that an argument's pointer belongs to.
+#[track_caller]
+pub fn pointee(descriptor: &Descriptor, argument: usize) -> &Buffer {
+    let (id, _) = pointer_in(descriptor, argument).captured().expect("its buffer was captured");
+    descriptor.memory().find(|buffer| buffer.id == id).expect("the descriptor lists the buffer")
+}
+
+/// Every file under `folder`, with its contents.
+pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).expect("the folder exists") {
+        let path = entry.expect("the folder is readable").path();
+        if path.is_dir() {
+            files.extend(files_in(&path));
+        } else {
+            files.insert(path.clone(), fs::read(path).expect("the file is readable"));
+        }
+    }
+    files
+}
