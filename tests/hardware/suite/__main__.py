@@ -1,0 +1,100 @@
+"""The command line, and the schedule that keeps a run within its time."""
+
+import argparse
+import fnmatch
+import os
+import signal
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from probes import ROOT
+from suite import report
+from suite.step import Result, Step, interrupted, perform, probe
+from suite.steps import STEPS
+
+#: For all the steps together. Stopping the last and packing the archive bring it near 8 minutes.
+BUDGET_SECONDS = 440
+#: What the steps that run side by side must leave for one that runs alone.
+RESERVED_SECONDS = 200
+
+DEVICE = Step("device", 60, lambda space: str(space.run(probe("device")).json()))
+NO_RUNTIME = "needs NVIDIA's runtime, which refuses any driver but NVIDIA's"
+
+
+def step_names(text: str) -> list[str]:
+    names = []
+    for pattern in text.split(","):
+        matches = fnmatch.filter([step.name for step in STEPS], pattern)
+        if not matches:
+            raise argparse.ArgumentTypeError(f"no step matches {pattern!r}; --help lists them")
+        names += matches
+    return names
+
+
+def parse_arguments() -> tuple[list[Step], Path]:
+    parser = argparse.ArgumentParser(
+        prog="run",
+        description="Tests krec on this machine's GPU, and asks the driver what only it can say.",
+        epilog="steps: " + ", ".join(step.name for step in STEPS),
+    )
+    out_help = "the folder for table.txt and results.tar.gz (default: %(default)s)"
+    parser.add_argument("--out", type=Path, default="hardware-out", metavar="DIR", help=out_help)
+    for flag, verb in (("--only", "run only"), ("--skip", "leave out")):
+        text = f"{verb} these steps: names or patterns, such as hint,'nvcc-*'"
+        parser.add_argument(flag, type=step_names, action="extend", metavar="STEPS", help=text)
+    arguments = parser.parse_args()
+    steps = [step for step in STEPS if not arguments.only or step.name in arguments.only]
+    steps = [step for step in steps if step.name not in (arguments.skip or [])]
+    if not steps:
+        parser.error("no step is left to run")
+    if not (ROOT / "build.txt").exists():
+        parser.error("this folder is not built; use scripts/hardware")
+    try:
+        arguments.out.mkdir(parents=True, exist_ok=True)
+        (arguments.out / "table.txt").write_text("The run has not finished.\n")
+    except OSError as error:
+        parser.error(f"cannot write in {arguments.out}: {error.strerror}")
+    return steps, arguments.out
+
+
+def run_steps(steps: list[Step], work: Path, is_simulated: bool, deadline: float) -> list[Result]:
+    def run(step: Step, deadline: float) -> Result:
+        if step.needs_runtime and is_simulated:
+            return Result(step.name, "SKIP", 0, NO_RUNTIME)
+        result = perform(step, work, deadline)
+        print(f"{result.name}: {result.verdict}", file=sys.stderr, flush=True)
+        return result
+
+    alone = [step for step in steps if step.alone]
+    shared_deadline = deadline - RESERVED_SECONDS * len(alone)
+    with ThreadPoolExecutor(min(6, len(os.sched_getaffinity(0)))) as pool:
+        running = [pool.submit(run, step, shared_deadline) for step in steps if not step.alone]
+    return [it.result() for it in running] + [run(step, deadline) for step in alone]
+
+
+def main() -> int:
+    steps, out = parse_arguments()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
+    started = time.monotonic()
+    deadline = started + BUDGET_SECONDS
+    with tempfile.TemporaryDirectory(prefix="krec-hardware-", ignore_cleanup_errors=True) as folder:
+        work = Path(folder)
+        results = [device := perform(DEVICE, work, deadline)]
+        if device.verdict == "PASS":
+            results += run_steps(steps, work, "Simulated" in device.answer, deadline)
+        name = device.answer if device.verdict == "PASS" else "no device"
+        heading = f"krec {(ROOT / 'build.txt').read_text().strip()} on {name}"
+        table = report.table(heading, results, time.monotonic() - started)
+        print(table, end="", flush=True)
+        (out / "table.txt").write_text(table, encoding="utf-8")
+        (out / "results.tar.gz").write_bytes(report.archive(work, results, table))
+    print(f"The table, logs and captures are in {out}", file=sys.stderr)
+    return int(any(result.verdict == "FAIL" for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
