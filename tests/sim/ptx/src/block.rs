@@ -8,6 +8,7 @@ use crate::error::Raised;
 use crate::grid::{Common, coordinates, volume};
 use crate::isa::barrier::Barriers;
 use crate::isa::warp;
+use crate::memory::RESERVED_SHARED_BYTES;
 use crate::thread::{JUNK, Machine, State, Thread, WARP_SIZE};
 use crate::{FaultKind, Memory, Progress};
 
@@ -17,6 +18,7 @@ const TURN: u64 = 256;
 pub struct Block {
     position: [u32; 3],
     threads: Vec<Thread>,
+    /// The reserved bytes, and then the kernel's own.
     shared: Vec<u8>,
     barriers: Barriers,
     /// The next thread of this round.
@@ -32,7 +34,7 @@ impl Block {
         Self {
             position,
             threads: threads.map(|index| Thread::new(index, entry.function, kernel)).collect(),
-            shared: vec![JUNK as u8; shared_bytes as usize],
+            shared: vec![JUNK as u8; RESERVED_SHARED_BYTES + shared_bytes as usize],
             barriers: Barriers::default(),
             cursor: 0,
         }
@@ -55,8 +57,10 @@ impl Block {
                 if *budget == 0 {
                     return Ok(Progress::Running);
                 }
-                let (block, shared) = (self.position, &mut self.shared[..]);
-                match take_turn(code, &mut Machine { thread, block, shared, grid, memory }) {
+                let (reserved, shared) = self.shared.split_at_mut(RESERVED_SHARED_BYTES);
+                let mut machine =
+                    Machine { thread, block: self.position, shared, reserved, grid, memory };
+                match take_turn(code, &mut machine) {
                     Ok(used) => *budget = budget.saturating_sub(used),
                     Err(fault) => return Err(self.locate(fault, self.cursor, grid)),
                 }

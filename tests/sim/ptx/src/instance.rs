@@ -79,7 +79,7 @@ impl Instance {
         let offset = address.wrapping_sub(self.function_base);
         let index = (offset / FUNCTION_STRIDE) as usize;
         let function = self.program.code.functions.get(index)?;
-        (offset % FUNCTION_STRIDE == 0 && !function.is_kernel).then_some(index)
+        (offset.is_multiple_of(FUNCTION_STRIDE) && !function.is_kernel).then_some(index)
     }
 
     pub(crate) fn address(&self, target: Target) -> u64 {

@@ -34,6 +34,9 @@ pub trait Memory {
 
 /// The address of the first byte of shared and of local memory. It is not zero, so null faults.
 pub(crate) const FIRST_ADDRESS: u64 = 1 << 20;
+/// Shared memory that the system reserves in each block from sm_80 on, apart from the kernel's own.
+pub(crate) const RESERVED_SHARED: u64 = FIRST_ADDRESS / 2;
+pub(crate) const RESERVED_SHARED_BYTES: usize = 1024;
 pub(crate) const MAX_LOCAL_BYTES: usize = 512 << 10;
 /// The `.param` address of a kernel's parameters. Other `.param` addresses are local ones.
 pub(crate) const KERNEL_PARAMETERS: u64 = 1 << 30;
@@ -140,6 +143,7 @@ impl Machine<'_> {
         size: usize,
     ) -> Result<&mut [u8], BadAddress> {
         let (bytes, first) = match region {
+            Region::Shared if address < FIRST_ADDRESS => (&mut *self.reserved, RESERVED_SHARED),
             Region::Shared => (&mut *self.shared, FIRST_ADDRESS),
             Region::Local => (&mut self.thread.local[..], FIRST_ADDRESS),
             Region::Param => (&mut self.grid.launch.parameters[..], KERNEL_PARAMETERS),

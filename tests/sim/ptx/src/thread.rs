@@ -104,6 +104,7 @@ pub struct Machine<'a> {
     pub thread: &'a mut Thread,
     pub block: [u32; 3],
     pub shared: &'a mut [u8],
+    pub reserved: &'a mut [u8],
     pub grid: &'a mut Common,
     pub memory: &'a mut dyn Memory,
 }

@@ -106,11 +106,14 @@ fn dot_product(d: &mut Decoder, bits: u32, skipped: u32) -> Decoded {
     })
 }
 
-/// The instructions that read or write the carry flag, which for subtraction is a borrow.
+/// The instructions that read or write the carry flag.
+///
+/// A subtraction adds the complement, so it leaves the flag set when it does not borrow. The ISA does
+/// not say so, but nvcc's 128-bit division follows `subc.cc` with `addc` and depends on it.
 fn extended(d: &mut Decoder, uses_carry: bool, sets_carry: bool) -> Decoded {
     let ty = d.ty(&[WORDS, &[U64, S64]])?;
     let (result, [a, b]) = (d.destination(ty)?, d.sources([ty; 2])?);
-    let sign = if d.opcode.starts_with("sub") { -1 } else { 1 };
+    let subtracts = d.opcode.starts_with("sub");
     let addend = match d.opcode.starts_with("mad") {
         true => Some((d.one_of(&["lo", "hi"])? == "hi", d.source(ty)?)),
         false => None,
@@ -118,12 +121,13 @@ fn extended(d: &mut Decoder, uses_carry: bool, sets_carry: bool) -> Decoded {
     action(move |m| {
         let (a, b) = (ty.extend(m.get(&a)), ty.extend(m.get(&b)));
         let (left, right) = match &addend {
-            None => (a, b),
+            None => (a, if subtracts { !b } else { b }),
             Some((true, c)) => (high_product(ty, a, b), m.get(c)),
             Some((false, c)) => (a.wrapping_mul(b), m.get(c)),
         };
-        let right = i128::from(right & ty.mask()) + i128::from(uses_carry && m.thread.carry);
-        let total = i128::from(left & ty.mask()) + sign * right;
+        let carry = if uses_carry { m.thread.carry } else { subtracts };
+        let total =
+            u128::from(left & ty.mask()) + u128::from(right & ty.mask()) + u128::from(carry);
         if sets_carry {
             m.thread.carry = total >> ty.bits != 0;
         }

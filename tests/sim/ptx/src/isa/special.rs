@@ -1,7 +1,7 @@
 //! The special registers.
 
 use crate::grid::coordinates;
-use crate::memory::WORKSPACE;
+use crate::memory::{RESERVED_SHARED, WORKSPACE};
 use crate::thread::{Machine, WARP_SIZE};
 
 #[derive(Clone, Copy)]
@@ -40,6 +40,8 @@ impl Special {
             "%clock_hi" | "%globaltimer_hi" => |m| m.grid.clock >> 32,
             "%dynamic_smem_size" => |m| m.grid.launch.dynamic_shared_bytes.into(),
             "%total_smem_size" => |m| m.shared.len() as u64,
+            // Cooperative groups keep the scratch space of multi-warp tiles here.
+            "%reserved_smem_offset_1" => |_| RESERVED_SHARED,
             // `get_grid_workspace` in cooperative_groups/details/driver_abi.h reads these two.
             "%envreg1" => |m| workspace(m) >> 32,
             "%envreg2" => workspace,

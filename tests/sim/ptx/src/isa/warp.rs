@@ -10,7 +10,7 @@ use crate::thread::{JUNK, State, Thread, WARP_SIZE};
 use crate::types::*;
 
 /// For how many rounds `activemask` waits for lanes that are still running, and may be spinning.
-const PATIENCE: u8 = 16;
+const PATIENCE: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
@@ -23,8 +23,7 @@ enum Operation {
     MatchAny,
     MatchAll,
     Reduce(Reduction, bool),
-    /// With the number of rounds that it has waited.
-    ActiveMask(u8),
+    ActiveMask,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +49,7 @@ enum Reduction {
 pub struct Request {
     operation: Operation,
     pub members: u32,
+    /// Its input or, for `activemask`, how many rounds it has waited.
     value: u64,
     /// The lane and the bounds of a shuffle.
     selectors: [u32; 2],
@@ -106,7 +106,7 @@ pub fn decode(d: &mut Decoder) -> Decoded {
 
 fn active_mask(d: &mut Decoder) -> Decoded {
     let ty = d.ty(&[&[B32]])?;
-    let (operation, results) = (Operation::ActiveMask(0), (d.destination(ty)?, Register::SINK));
+    let (operation, results) = (Operation::ActiveMask, (d.destination(ty)?, Register::SINK));
     let request = Request { operation, members: 0, value: 0, selectors: [0; 2], results };
     action(move |m| m.thread.state = State::InWarp(request))
 }
@@ -126,33 +126,38 @@ fn mask_of(lanes: &[Thread], included: impl Fn(&Thread) -> bool) -> u32 {
 /// Completes each operation of one warp for which all members are waiting.
 pub fn complete(lanes: &mut [Thread]) {
     let mut pending = mask_of(lanes, |lane| matches!(lane.state, State::InWarp(_)));
-    while pending != 0 {
-        let first = pending.trailing_zeros() as usize;
+    let mut asking = 0;
+    while let Some(first) = lanes_of(pending).next() {
         let State::InWarp(request) = lanes[first].state else { unreachable!("the lane waits") };
-        let group = if let Operation::ActiveMask(waited) = request.operation {
-            // Lanes get time to catch up, so that they reconverge as they usually do on hardware.
-            let impatient = Operation::ActiveMask(waited + 1);
-            if waited < PATIENCE && lanes.iter().any(|lane| matches!(lane.state, State::Running)) {
-                lanes[first].state = State::InWarp(Request { operation: impatient, ..request });
-                pending &= !(1 << first);
-                continue;
-            }
-            mask_of(lanes, |lane| {
-                matches!(lane.state, State::InWarp(_)) && path(lane).eq(path(&lanes[first]))
-            })
-        } else {
-            let group = mask_of(lanes, |lane| {
-                matches!(lane.state, State::InWarp(other)
-                    if (other.operation, other.members) == (request.operation, request.members))
-            });
-            if group != request.members & mask_of(lanes, |lane| !lane.has_exited()) {
-                pending &= !group;
-                continue;
-            }
-            group
-        };
+        let group = mask_of(lanes, |lane| {
+            matches!(lane.state, State::InWarp(other)
+                if (other.operation, other.members) == (request.operation, request.members))
+        });
         pending &= !group;
-        exchange(lanes, group);
+        if request.operation == Operation::ActiveMask {
+            asking = group;
+        } else if group == request.members & mask_of(lanes, |lane| !lane.has_exited()) {
+            exchange(lanes, group);
+        }
+    }
+    if asking != 0 {
+        answer_active_masks(lanes, asking);
+    }
+}
+
+/// Lets lanes that are behind catch up, so that they reconverge as they usually do on hardware.
+fn answer_active_masks(lanes: &mut [Thread], asking: u32) {
+    let mut overdue = None;
+    for lane in lanes_of(asking) {
+        if let State::InWarp(Request { value: waited, .. }) = &mut lanes[lane].state {
+            *waited += 1;
+            overdue = overdue.or((*waited > PATIENCE).then_some(lane));
+        }
+    }
+    let settled = !lanes.iter().any(|lane| matches!(lane.state, State::Running));
+    let hindmost = lanes_of(asking).min_by(|a, b| path(&lanes[*a]).cmp(path(&lanes[*b])));
+    if let Some(leader) = overdue.or(hindmost.filter(|_| settled)) {
+        exchange(lanes, asking & mask_of(lanes, |lane| path(lane).eq(path(&lanes[leader]))));
     }
 }
 
@@ -196,7 +201,7 @@ impl Request {
             Operation::Any => (holding(1) != 0).into(),
             Operation::Uniform => (holding(self.value) == group).into(),
             Operation::Ballot => holding(1),
-            Operation::ActiveMask(_) => group,
+            Operation::ActiveMask => group,
             Operation::Reduce(reduction, _) => {
                 let combine = |a: i64, b| match reduction {
                     Reduction::Add => a + b,
