@@ -1,1 +1,128 @@
-//! One interface to every vendor's GPU, and the arena.
+//! One interface to every vendor's GPU, and the [`arena`] that is built on it.
+//!
+//! Drivers are loaded at run time, so one build serves every vendor and needs no SDK.
+
+pub mod arena;
+pub mod cuda;
+mod error;
+mod wait;
+
+use std::time::Duration;
+
+pub use error::{Error, ErrorKind, Result};
+use krec_capture::{Address, Api, Argument, Attribute, DeviceInfo, Dim3, Range, Shape, Size};
+use krec_image::Contents;
+pub use wait::poll;
+
+/// Loads the driver of `api` and opens one of its devices. A wait for a copy or a fill on it gives
+/// up after `timeout`.
+pub fn open(api: Api, ordinal: u32, timeout: Duration) -> Result<Box<dyn Device>> {
+    match api {
+        Api::Cuda => Ok(Box::new(cuda::open(ordinal, timeout)?)),
+        Api::Hip | Api::LevelZero => {
+            Err(ErrorKind::Unavailable.because(format!("this krec has no {api} back end")))
+        }
+    }
+}
+
+/// Device memory at addresses of the caller's choosing. Every range is in whole granules.
+pub trait VirtualMemory {
+    /// The unit of mapping, or `None` if the driver has no virtual memory calls.
+    fn granule(&self) -> Option<Size>;
+
+    /// Claims exactly these addresses, or fails with [`ErrorKind::AddressTaken`].
+    fn reserve(&self, range: Range) -> Result<()>;
+
+    /// Gives up a whole reservation, in which nothing is mapped.
+    fn unreserve(&self, range: Range) -> Result<()>;
+
+    /// Backs reserved addresses with new memory, every byte of which is `fill`.
+    fn map(&self, range: Range, fill: u8) -> Result<()>;
+
+    /// Frees the memory of one whole mapping, which no queued work may use.
+    fn unmap(&self, range: Range) -> Result<()>;
+
+    /// Lets the device with the ordinal `peer` use one whole mapping.
+    fn share(&self, range: Range, peer: u32) -> Result<()>;
+}
+
+/// A GPU. Any thread may call it. Each call is done when it returns, and runs on a stream of
+/// krec's own, so it neither waits for the application's work nor disturbs it.
+pub trait Device: VirtualMemory + Send + Sync {
+    /// The interface behind it.
+    fn api(&self) -> Api;
+
+    /// What it is.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Allocates memory wherever the driver likes.
+    fn allocate(&self, size: Size) -> Result<Address>;
+
+    /// Frees what [`allocate`](Self::allocate) returned.
+    fn free(&self, address: Address) -> Result<()>;
+
+    /// Sets every byte of `range`.
+    fn fill(&self, range: Range, byte: u8) -> Result<()>;
+
+    /// Copies from the device.
+    fn read(&self, address: Address, bytes: &mut [u8]) -> Result<()>;
+
+    /// Copies to the device.
+    fn write(&self, address: Address, bytes: &[u8]) -> Result<()>;
+
+    /// The driver's allocation that holds `address`, with a number that the driver gives no other.
+    fn allocation_at(&self, address: Address) -> Option<(Range, u64)>;
+
+    /// The kernels and globals that an image holds for this device.
+    fn inspect(&self, parts: &[&[u8]]) -> Result<Contents>;
+
+    /// Loads an image with the options that it was recorded with, and finds a kernel in it.
+    fn load(
+        &self,
+        parts: &[&[u8]],
+        options: &[Attribute],
+        name: &str,
+    ) -> Result<Box<dyn Kernel + '_>>;
+}
+
+/// A loaded kernel. Dropping it unloads its image.
+pub trait Kernel {
+    /// Where the loader put one of the image's globals.
+    fn global(&self, name: &str) -> Result<Range>;
+
+    /// The largest launch that it accepts on this device.
+    fn limits(&self) -> Result<Limits>;
+
+    /// Runs it, and returns the time between device events before and after it.
+    ///
+    /// After [`ErrorKind::Fault`] or [`ErrorKind::Timeout`] the process cannot use the device again.
+    ///
+    /// # Safety
+    ///
+    /// The launch has one argument for each of the kernel's parameters, and of its size.
+    unsafe fn launch(&self, launch: &Launch, timeout: Duration) -> Result<Duration>;
+}
+
+/// What a kernel is launched with.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// Grid, block and shared memory.
+    pub shape: Shape,
+    /// The arguments, first to last.
+    pub arguments: Vec<Argument>,
+    /// The vendor's settings.
+    pub attributes: Vec<Attribute>,
+}
+
+/// The largest launch that a kernel accepts on a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most blocks in each dimension.
+    pub grid: Dim3,
+    /// The most threads in each dimension of a block.
+    pub block: Dim3,
+    /// The most threads in a block.
+    pub threads: u32,
+    /// The most dynamic shared memory for a block.
+    pub shared_bytes: u32,
+}

@@ -1,0 +1,62 @@
+//! A set of free address ranges, from which the best fit is taken.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use krec_capture::{Address, Range, Size};
+
+#[derive(Default)]
+pub(super) struct Extents {
+    by_address: BTreeMap<Address, Size>,
+    by_size: BTreeSet<(Size, Address)>,
+    total: Size,
+}
+
+impl Extents {
+    pub fn total(&self) -> Size {
+        self.total
+    }
+
+    /// Takes `size` bytes from the start of the smallest extent that has them.
+    pub fn take(&mut self, size: Size) -> Option<Range> {
+        let &(found, start) = self.by_size.range((size, Address(0))..).next()?;
+        self.remove(Range::new(start, found));
+        if found > size {
+            self.insert(Range::new(start + size, found - size));
+        }
+        Some(Range::new(start, size))
+    }
+
+    /// Adds `range`, and returns the extent that it forms with its free neighbours.
+    pub fn give(&mut self, range: Range) -> Range {
+        let as_range = |(&start, &size)| Range::new(start, size);
+        let below = self.by_address.range(..range.start).next_back().map(as_range);
+        let below = below.filter(|below| below.end() == range.start);
+        let above = self.by_address.get_key_value(&range.end()).map(as_range);
+        let mut joined = range;
+        for neighbour in below.into_iter().chain(above) {
+            self.remove(neighbour);
+            joined = joined.hull(neighbour);
+        }
+        self.insert(joined);
+        joined
+    }
+
+    /// Whether `range` is exactly one extent.
+    pub fn has(&self, range: Range) -> bool {
+        self.by_address.get(&range.start) == Some(&range.size)
+    }
+
+    /// Removes one whole extent.
+    pub fn remove(&mut self, extent: Range) {
+        debug_assert!(self.has(extent));
+        self.by_address.remove(&extent.start);
+        self.by_size.remove(&(extent.size, extent.start));
+        self.total -= extent.size;
+    }
+
+    fn insert(&mut self, extent: Range) {
+        self.by_address.insert(extent.start, extent.size);
+        self.by_size.insert((extent.size, extent.start));
+        self.total += extent.size;
+    }
+}

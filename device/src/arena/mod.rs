@@ -1,0 +1,192 @@
+//! The arena: device memory at fixed, unusual addresses, which a replay can have again.
+//!
+//! An allocation of a granule or more has a mapping of its own. Smaller ones share mappings of one
+//! granule, called slabs. Mappings lie apart, so a pointer a little outside its buffer is in a gap
+//! and not in a stranger.
+
+mod extents;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use extents::Extents;
+use krec_capture::{Address, Range, Size};
+
+use crate::{ErrorKind, Result, VirtualMemory};
+
+/// The size of one device's plan of addresses.
+const PLAN_SIZE: Size = Size::gib(1024);
+/// The first plan. Linux puts executables from 0x55… and everything else further up, and the
+/// sanitizers keep to below 0x11… and above 0x50….
+const FIRST_PLAN: Address = Address(0x3b00_0000_0000);
+const PLANS: u64 = 20;
+/// Left empty at the start of a plan, for pointers that lie before the first buffer. It also keeps
+/// the first buffers away from addresses whose low half is a small number, which pairs of
+/// ordinary 32-bit integers would resemble.
+const LEAD_IN: Size = Size::mib(16 * 1024 + 2560);
+/// The usual distance between two mappings.
+pub const GAP: Size = Size::mib(64);
+/// CUDA promises 256 bytes (`cuMemAlloc` in cuda.h), and textures need 512.
+const ALIGNMENT: Size = Size(512);
+
+/// The plans in the order in which the device `ordinal` tries them. Each device starts at its own,
+/// so addresses do not depend on the order in which a program uses its devices.
+pub fn plans(ordinal: u32) -> impl Iterator<Item = Range> {
+    let plan = |index| Range::new(FIRST_PLAN + Size(index % PLANS * PLAN_SIZE.0), PLAN_SIZE);
+    (0..PLANS).map(move |step| plan(u64::from(ordinal) + step))
+}
+
+/// Reserves the first of `candidates` that can be had.
+pub fn reserve_first(
+    memory: &dyn VirtualMemory,
+    candidates: impl IntoIterator<Item = Range>,
+) -> Result<Range> {
+    for range in candidates {
+        match memory.reserve(range) {
+            Err(error) if error.kind == ErrorKind::AddressTaken => {}
+            result => return result.map(|()| range),
+        }
+    }
+    Err(ErrorKind::AddressTaken.because("the driver gave none of the addresses asked for"))
+}
+
+/// One device's arena. It lasts as long as the process.
+pub struct Arena {
+    plan: Range,
+    granule: Size,
+    limit: Size,
+    mapped: Size,
+    /// The parts of the plan that no mapping or gap takes.
+    unplanned: Extents,
+    mappings: BTreeMap<Address, Mapping>,
+    /// The free parts of the slabs.
+    slab_space: Extents,
+    /// The one slab that stays mapped when it empties, so that a loop that allocates and frees a
+    /// small buffer makes no driver call.
+    spare_slab: Option<Range>,
+    peers: BTreeSet<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Mapping {
+    range: Range,
+    /// The mapping and the gap after it.
+    slot: Range,
+}
+
+impl Arena {
+    /// Reserves a plan for the device `ordinal`, in which at most `limit` will be mapped.
+    pub fn new(memory: &dyn VirtualMemory, ordinal: u32, limit: Size) -> Result<Self> {
+        let unavailable = || ErrorKind::Unavailable.because("the driver has no virtual memory");
+        let granule = memory.granule().ok_or_else(unavailable)?;
+        let plan = reserve_first(memory, plans(ordinal))?;
+        let mut unplanned = Extents::default();
+        unplanned.give(Range::between((plan.start + LEAD_IN).align_up(granule), plan.end()));
+        Ok(Self {
+            plan,
+            granule,
+            limit: limit.min(PLAN_SIZE),
+            mapped: Size::ZERO,
+            unplanned,
+            mappings: BTreeMap::new(),
+            slab_space: Extents::default(),
+            spare_slab: None,
+            peers: BTreeSet::new(),
+        })
+    }
+
+    /// The addresses from which it serves.
+    pub fn plan(&self) -> Range {
+        self.plan
+    }
+
+    /// Serves `size` bytes, or returns `None` when the arena is too full for them.
+    pub fn allocate(&mut self, memory: &dyn VirtualMemory, size: Size) -> Result<Option<Address>> {
+        debug_assert!(size > Size::ZERO);
+        if size > self.limit {
+            return Ok(None);
+        }
+        if size >= self.granule {
+            return Ok(self.map(memory, size.align_up(self.granule))?.map(|range| range.start));
+        }
+        let size = size.align_up(ALIGNMENT);
+        if let Some(block) = self.slab_space.take(size) {
+            return Ok(Some(block.start));
+        }
+        let Some(slab) = self.map(memory, self.granule)? else { return Ok(None) };
+        if size < slab.size {
+            self.slab_space.give(Range::between(slab.start + size, slab.end()));
+        }
+        Ok(Some(slab.start))
+    }
+
+    /// Takes back what [`allocate`](Self::allocate) served. No queued work may use it.
+    pub fn free(&mut self, memory: &dyn VirtualMemory, block: Range) -> Result<()> {
+        if block.size >= self.granule {
+            return self.unmap(memory, block.start);
+        }
+        let free = self.slab_space.give(Range::new(block.start, block.size.align_up(ALIGNMENT)));
+        if free.size == self.granule && self.spare_slab != Some(free) {
+            self.drop_spare_slab(memory)?;
+            self.spare_slab = Some(free);
+        }
+        Ok(())
+    }
+
+    /// Lets the device `peer` use all that is mapped, now and later.
+    pub fn share(&mut self, memory: &dyn VirtualMemory, peer: u32) -> Result<()> {
+        if self.peers.insert(peer) {
+            self.mappings.values().try_for_each(|mapping| memory.share(mapping.range, peer))?;
+        }
+        Ok(())
+    }
+
+    /// Unmaps the spare slab, if it is still empty.
+    fn drop_spare_slab(&mut self, memory: &dyn VirtualMemory) -> Result<()> {
+        let empty = self.spare_slab.take().filter(|&slab| self.slab_space.has(slab));
+        empty.map_or(Ok(()), |slab| {
+            self.slab_space.remove(slab);
+            self.unmap(memory, slab.start)
+        })
+    }
+
+    fn map(&mut self, memory: &dyn VirtualMemory, size: Size) -> Result<Option<Range>> {
+        if self.mapped + size > self.limit {
+            self.drop_spare_slab(memory)?;
+        }
+        if self.mapped + size > self.limit {
+            return Ok(None);
+        }
+        // Wide gaps last while all that may yet be mapped would fit with the narrowest ones. No gap
+        // is ever left out: it keeps the free space of two slabs from joining.
+        let to_come = self.limit - self.mapped;
+        let roomy = self.unplanned.total() >= to_come + to_come + GAP;
+        let gap = if roomy { GAP.align_up(self.granule) } else { self.granule };
+        let Some(slot) = self.unplanned.take(size + gap) else { return Ok(None) };
+        let range = Range::new(slot.start, size);
+        if let Err(error) = memory.map(range, 0) {
+            // After a timeout the fill is still queued, and the addresses are lost to it.
+            if error.kind != ErrorKind::Timeout {
+                self.unplanned.give(slot);
+            }
+            return Err(error);
+        }
+        self.mappings.insert(range.start, Mapping { range, slot });
+        self.mapped += size;
+        if let Err(error) = self.peers.iter().try_for_each(|&peer| memory.share(range, peer)) {
+            self.unmap(memory, range.start)?;
+            return Err(error);
+        }
+        Ok(Some(range))
+    }
+
+    fn unmap(&mut self, memory: &dyn VirtualMemory, start: Address) -> Result<()> {
+        let Mapping { range, slot } = self.mappings[&start];
+        memory.unmap(range)?;
+        self.mappings.remove(&start);
+        self.mapped -= range.size;
+        self.unplanned.give(slot);
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! A CUDA function: what the recorder asks of it, and how the replayer launches it.
+
+use std::ffi::{CString, c_uint, c_void};
+use std::ptr;
+use std::time::Duration;
+
+use krec_capture::{Address, Attribute, Dim3, Range, Size};
+use krec_image::Parameter;
+
+use super::attributes::{FUNCTION, LIMITS, LaunchAttribute, LaunchConfig, among};
+use super::sys::CUdevice_attribute::*;
+use super::sys::CUfunction_attribute::{self, *};
+use super::sys::{CUevent_flags, CUfunction, CUmodule};
+use super::{Context, Event, status};
+use crate::{ErrorKind, Kernel, Launch, Limits, Result};
+
+/// A function and its module, loaded in a context.
+pub struct Function<'a> {
+    context: &'a Context,
+    module: CUmodule,
+    handle: CUfunction,
+}
+
+impl<'a> Function<'a> {
+    /// Wraps a function, and has the driver finish loading it, which it may have put off.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is a function of `module`, which stays loaded in `context` while the result is used.
+    pub unsafe fn new(context: &'a Context, module: CUmodule, handle: CUfunction) -> Result<Self> {
+        let _entered = context.enter()?;
+        // SAFETY: as the caller promises.
+        match unsafe { context.driver.cuFuncLoad(handle) } {
+            // Drivers before 12.4 lack the call.
+            Err(error) if error.kind != ErrorKind::Unavailable => Err(error),
+            _ => Ok(Self { context, module, handle }),
+        }
+    }
+
+    /// Where the driver says that the parameters lie. It needs to be 12.4 or later.
+    pub fn parameters(&self) -> Result<Vec<Parameter>> {
+        let (_entered, driver) = (self.context.enter()?, self.context.driver);
+        let mut parameters = Vec::new();
+        loop {
+            let (index, mut offset, mut size) = (parameters.len(), 0, 0);
+            // SAFETY: the function is alive, and the driver writes two sizes.
+            match unsafe { driver.cuFuncGetParamInfo(self.handle, index, &mut offset, &mut size) } {
+                Ok(()) => parameters.push(Parameter { offset, size }),
+                // This is how the driver says that there are no more.
+                Err(error) if error.status == Some(status::INVALID_VALUE) => return Ok(parameters),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// The function's attributes and the context's limits, however they came to be set.
+    pub fn attributes(&self) -> Result<Vec<Attribute>> {
+        let _entered = self.context.enter()?;
+        // A driver refuses to answer for one that is newer than it is, which then has no value.
+        let function = FUNCTION.iter().map(|&(name, id)| (name, self.attribute(id)));
+        let limits = LIMITS.iter().map(|&(name, id)| (name, self.limit(id as c_uint)));
+        let known = function.chain(limits).filter_map(|(name, value)| Some((name, value.ok()?)));
+        Ok(known.map(|(name, value)| Attribute::new(name, value)).collect())
+    }
+
+    fn attribute(&self, id: CUfunction_attribute) -> Result<i64> {
+        let mut value = 0;
+        // SAFETY: the function is alive, and the driver writes one integer.
+        unsafe { self.context.driver.cuFuncGetAttribute(&mut value, id as c_uint, self.handle) }?;
+        Ok(value.into())
+    }
+
+    fn limit(&self, id: c_uint) -> Result<i64> {
+        let mut value = 0;
+        // SAFETY: the driver writes one size.
+        unsafe { self.context.driver.cuCtxGetLimit(&mut value, id) }?;
+        Ok(value as i64)
+    }
+
+    /// Sets what differs from `launch`. An attribute that the image fixes cannot be set at all,
+    /// nor can some limits once a kernel has run.
+    fn prepare(&self, launch: &Launch) -> Result<()> {
+        let driver = self.context.driver;
+        for (id, value) in among(LIMITS, &launch.attributes) {
+            if self.limit(id as c_uint).is_ok_and(|now| now < value) {
+                // SAFETY: the driver checks the value.
+                unsafe { driver.cuCtxSetLimit(id as c_uint, value as usize) }?;
+            }
+        }
+        for (id, mut value) in among(FUNCTION, &launch.attributes) {
+            if id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES {
+                // Room for a larger `--shared`, and no more than this device has.
+                let most = self.limits()?.shared_bytes;
+                value = value.min(most.into()).max(launch.shape.shared_bytes.into());
+            }
+            if self.attribute(id).is_ok_and(|now| now != value) {
+                // SAFETY: the function is alive, and the driver checks the value.
+                unsafe { driver.cuFuncSetAttribute(self.handle, id as c_uint, value as i32) }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Kernel for Function<'_> {
+    fn global(&self, name: &str) -> Result<Range> {
+        let (_entered, name) = (self.context.enter()?, c_string(name)?);
+        let (driver, mut address, mut size) = (self.context.driver, 0, 0);
+        // SAFETY: the module is loaded, and the driver writes an address and a size.
+        unsafe {
+            driver.cuModuleGetGlobal_v2(&mut address, &mut size, self.module, name.as_ptr())
+        }?;
+        Ok(Range::new(Address(address), Size(size as u64)))
+    }
+
+    fn limits(&self) -> Result<Limits> {
+        let _entered = self.context.enter()?;
+        let device = |which| self.context.attribute(which);
+        let three = |[x, y, z]: [_; 3]| Result::Ok(Dim3([device(x)?, device(y)?, device(z)?]));
+        let static_shared = self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as u32;
+        Ok(Limits {
+            grid: three([
+                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+            ])?,
+            block: three([
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+            ])?,
+            threads: self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
+            shared_bytes: device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .saturating_sub(static_shared),
+        })
+    }
+
+    unsafe fn launch(&self, launch: &Launch, timeout: Duration) -> Result<Duration> {
+        let (_entered, driver) = (self.context.enter()?, self.context.driver);
+        let attributes = LaunchAttribute::replay(&launch.attributes)?;
+        self.prepare(launch)?;
+        let stream = self.context.transfers.lock().stream(driver)?;
+        let config = LaunchConfig::new(launch.shape, stream, &attributes);
+        let values = launch.arguments.iter().map(|argument| argument.bytes.as_ptr());
+        let mut values: Vec<*mut c_void> = values.map(|value| value.cast_mut().cast()).collect();
+        let values = if values.is_empty() { ptr::null_mut() } else { values.as_mut_ptr() };
+        let timer = || Event::new(driver, CUevent_flags::CU_EVENT_DEFAULT);
+        let (start, end) = (timer()?, timer()?);
+        // SAFETY: the stream is krec's own, and the caller promises a value for each parameter.
+        unsafe {
+            start.record(stream)?;
+            if attributes.is_empty() {
+                // The plain call, for drivers before 11.8.
+                let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, .. } =
+                    config;
+                let (function, extra) = (self.handle, ptr::null_mut());
+                driver.cuLaunchKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared_bytes,
+                    stream,
+                    values,
+                    extra,
+                )?;
+            } else {
+                driver.cuLaunchKernelEx(&config, self.handle, values, ptr::null_mut())?;
+            }
+            end.record(stream)?;
+        }
+        end.wait(timeout)?;
+        end.since(&start)
+    }
+}
+
+pub(super) fn c_string(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| ErrorKind::NotFound.because(format!("no name is {name:?}")))
+}

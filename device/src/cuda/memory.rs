@@ -1,0 +1,204 @@
+//! Copies, fills and virtual memory in a CUDA context.
+
+use std::ffi::{c_uint, c_void};
+use std::mem;
+
+use krec_capture::{Address, Range, Size};
+
+use super::context::attribute;
+use super::sys::CUdevice_attribute::*;
+use super::sys::CUpointer_attribute::{self, *};
+use super::sys::*;
+use super::{Context, Driver};
+use crate::{ErrorKind, Result, VirtualMemory};
+
+const STAGING_SIZE: usize = 4 << 20;
+
+/// krec's own stream and pinned memory in a context, each null until it is needed.
+///
+/// Copies go through pinned memory because one with pageable memory blocks, and so cannot time out
+/// ("API synchronization behavior" in the driver API's manual).
+#[derive(Default)]
+pub(super) struct Transfers {
+    stream: CUstream,
+    staging: *mut u8,
+}
+
+impl Transfers {
+    pub fn stream(&mut self, driver: &Driver) -> Result<CUstream> {
+        if self.stream.is_null() {
+            let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint;
+            // SAFETY: the driver writes one handle.
+            unsafe { driver.cuStreamCreate(&mut self.stream, flags) }?;
+        }
+        Ok(self.stream)
+    }
+
+    fn staging(&mut self, driver: &Driver) -> Result<*mut u8> {
+        if self.staging.is_null() {
+            // SAFETY: the driver writes one pointer.
+            unsafe { driver.cuMemHostAlloc((&raw mut self.staging).cast(), STAGING_SIZE, 0) }?;
+        }
+        Ok(self.staging)
+    }
+}
+
+impl Context {
+    pub(super) fn set_bytes(&self, range: Range, byte: u8) -> Result<()> {
+        let _entered = self.enter()?;
+        let stream = self.transfers.lock().stream(self.driver)?;
+        // SAFETY: the stream is krec's own, and the driver checks the range.
+        unsafe {
+            self.driver.cuMemsetD8Async(range.start.0, byte, range.size.as_usize(), stream)?;
+            self.mark(stream)?.wait(self.timeout)
+        }
+    }
+
+    pub(super) fn copy_out(&self, mut from: Address, bytes: &mut [u8]) -> Result<()> {
+        let (_entered, mut transfers) = (self.enter()?, self.transfers.lock());
+        let (stream, staging) = (transfers.stream(self.driver)?, transfers.staging(self.driver)?);
+        for piece in bytes.chunks_mut(STAGING_SIZE) {
+            // SAFETY: the piece fits the staging memory, which is locked and, after the wait, idle.
+            unsafe {
+                self.driver.cuMemcpyAsync(staging as u64, from.0, piece.len(), stream)?;
+                self.mark(stream)?.wait(self.timeout)?;
+                staging.copy_to_nonoverlapping(piece.as_mut_ptr(), piece.len());
+            }
+            from = from + Size::of(piece);
+        }
+        Ok(())
+    }
+
+    pub(super) fn copy_in(&self, mut to: Address, bytes: &[u8]) -> Result<()> {
+        let (_entered, mut transfers) = (self.enter()?, self.transfers.lock());
+        let (stream, staging) = (transfers.stream(self.driver)?, transfers.staging(self.driver)?);
+        for piece in bytes.chunks(STAGING_SIZE) {
+            // SAFETY: the piece fits the staging memory, which is locked until the copy is done.
+            unsafe {
+                staging.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                self.driver.cuMemcpyAsync(to.0, staging as u64, piece.len(), stream)?;
+                self.mark(stream)?.wait(self.timeout)?;
+            }
+            to = to + Size::of(piece);
+        }
+        Ok(())
+    }
+
+    pub(super) fn find_allocation(&self, address: Address) -> Result<(Range, u64)> {
+        let _entered = self.enter()?;
+        let ask = |attribute: CUpointer_attribute| {
+            let mut value = 0u64;
+            let out = (&raw mut value).cast::<c_void>();
+            // SAFETY: no attribute that is asked for here is wider than 64 bits.
+            unsafe { self.driver.cuPointerGetAttribute(out, attribute as c_uint, address.0) }
+                .map(|()| value)
+        };
+        let range = |start, size| Result::Ok(Range::new(Address(ask(start)?), Size(ask(size)?)));
+        let mut found =
+            range(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE)?;
+        // For virtual memory that is the whole reservation, of which only a part may be mapped.
+        let mapping =
+            range(CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE);
+        if let Some(mapping) =
+            mapping.ok().filter(|m| m.contains(address) && found.contains(address))
+        {
+            found = Range::between(found.start.max(mapping.start), found.end().min(mapping.end()));
+        }
+        if !found.contains(address) {
+            return Err(ErrorKind::NotFound.because(format!("{address} is in no allocation")));
+        }
+        Ok((found, ask(CU_POINTER_ATTRIBUTE_BUFFER_ID)?))
+    }
+
+    fn grant(&self, range: Range, device: CUdevice) -> Result<()> {
+        let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        let access = CUmemAccessDesc { location: location(device), flags };
+        // SAFETY: the driver reads one description, and checks the range.
+        unsafe { self.driver.cuMemSetAccess(range.start.0, range.size.as_usize(), &access, 1) }
+    }
+}
+
+fn location(device: CUdevice) -> CUmemLocation {
+    CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device }
+}
+
+fn properties(driver: &Driver, device: CUdevice) -> CUmemAllocationProp {
+    // `cuMemAlloc` memory can be given to a network card, so its stand-in asks for the same.
+    let rdma =
+        attribute(driver, device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+    // SAFETY: zero is a value of every field, the enums among them.
+    let mut properties: CUmemAllocationProp = unsafe { mem::zeroed() };
+    properties.type_ = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = location(device);
+    properties.allocFlags.gpuDirectRDMACapable = rdma.is_ok_and(|supported| supported != 0).into();
+    properties
+}
+
+pub(super) fn granule(driver: &Driver, device: CUdevice) -> Option<Size> {
+    let supported =
+        attribute(driver, device, CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED);
+    supported.ok().filter(|&supported| supported != 0)?;
+    let option = CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM as c_uint;
+    let (properties, mut granule) = (properties(driver, device), 0);
+    // SAFETY: the driver reads the properties and writes one size.
+    unsafe { driver.cuMemGetAllocationGranularity(&mut granule, &properties, option) }.ok()?;
+    (granule > 0).then_some(Size(granule as u64))
+}
+
+impl VirtualMemory for Context {
+    fn granule(&self) -> Option<Size> {
+        self.granule
+    }
+
+    fn reserve(&self, range: Range) -> Result<()> {
+        let (_entered, mut got) = (self.enter()?, 0);
+        let size = range.size.as_usize();
+        // SAFETY: the driver writes one address.
+        let answer =
+            unsafe { self.driver.cuMemAddressReserve(&mut got, size, 0, range.start.0, 0) };
+        match answer {
+            // The address is only a hint: the call succeeds elsewhere when it is taken.
+            Ok(()) if got == range.start.0 => return Ok(()),
+            Ok(()) => self.unreserve(Range::new(Address(got), range.size))?,
+            Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::OutOfMemory) => {}
+            Err(error) => return Err(error),
+        }
+        Err(ErrorKind::AddressTaken.because(format!("the driver will not reserve {range}")))
+    }
+
+    fn unreserve(&self, range: Range) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the driver checks that this is one of its reservations.
+        unsafe { self.driver.cuMemAddressFree(range.start.0, range.size.as_usize()) }
+    }
+
+    fn map(&self, range: Range, fill: u8) -> Result<()> {
+        let (_entered, mut memory) = (self.enter()?, 0);
+        let size = range.size.as_usize();
+        // SAFETY: the driver reads the properties, writes one handle and checks the range.
+        unsafe {
+            self.driver.cuMemCreate(&mut memory, size, &properties(self.driver, self.device), 0)?;
+            let mapped = self.driver.cuMemMap(range.start.0, size, 0, memory, 0);
+            // The memory now lives until it is unmapped.
+            let released = self.driver.cuMemRelease(memory);
+            mapped.and(released)?;
+        }
+        let ready = self.grant(range, self.device).and_then(|()| self.set_bytes(range, fill));
+        // A fill that timed out is still queued, and would fault if its memory went.
+        if ready.as_ref().is_err_and(|error| error.kind != ErrorKind::Timeout) {
+            let _ = self.unmap(range);
+        }
+        ready
+    }
+
+    fn unmap(&self, range: Range) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the driver checks that this is one of its mappings.
+        unsafe { self.driver.cuMemUnmap(range.start.0, range.size.as_usize()) }
+    }
+
+    fn share(&self, range: Range, peer: u32) -> Result<()> {
+        let _entered = self.enter()?;
+        self.grant(range, peer as CUdevice)
+    }
+}

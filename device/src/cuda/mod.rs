@@ -1,0 +1,65 @@
+//! The CUDA back end, on the driver API.
+//!
+//! The replayer opens a device with [`open`]. The shim wraps the application's own contexts and
+//! functions in [`Context`] and [`Function`]. Unless a comment names another source, what is said
+//! here of the driver is from the reference text in cuda.h.
+
+pub mod attributes;
+mod context;
+mod driver;
+mod function;
+mod load;
+mod memory;
+pub mod status;
+
+use std::ffi::{CStr, c_void};
+use std::ptr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+pub use context::{Context, Event};
+pub use cudarc::driver::sys;
+pub use driver::Driver;
+pub use function::Function;
+use libloading::Library;
+
+use crate::{ErrorKind, Result};
+
+/// The driver's soname.
+pub const LIBRARY: &CStr = c"libcuda.so.1";
+
+/// Loads the driver and opens the primary context of one device.
+pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Context> {
+    static LOADED: OnceLock<Result<(Library, Driver)>> = OnceLock::new();
+    let (_, driver) = LOADED.get_or_init(load_driver).as_ref().map_err(Clone::clone)?;
+    let (mut count, mut device, mut context) = (0, 0, ptr::null_mut());
+    // SAFETY: each call writes one value to a local.
+    unsafe {
+        driver.cuInit(0).map_err(|error| {
+            ErrorKind::Unavailable.because(format!("the CUDA driver cannot start: {error}"))
+        })?;
+        driver.cuDeviceGetCount(&mut count)?;
+        if ordinal >= count as u32 {
+            let message = format!("there is no CUDA device {ordinal}: this machine has {count}");
+            return Err(ErrorKind::Unavailable.because(message));
+        }
+        driver.cuDeviceGet(&mut device, ordinal as i32)?;
+        driver.cuDevicePrimaryCtxRetain(&mut context, device)?;
+    }
+    // SAFETY: the context is retained and never released.
+    unsafe { Context::new(driver, context, timeout) }
+}
+
+fn load_driver() -> Result<(Library, Driver)> {
+    let name = LIBRARY.to_string_lossy();
+    // SAFETY: the driver's initialisers are meant to run in any process.
+    let library = unsafe { Library::new(&*name) }.map_err(|error| {
+        let cause = std::error::Error::source(&error).unwrap_or(&error);
+        ErrorKind::Unavailable.because(format!("no CUDA driver is installed here ({cause})"))
+    })?;
+    // SAFETY: a symbol is only taken as an address, in a library that is never unloaded.
+    let driver = unsafe {
+        Driver::new(|name| library.get::<*mut c_void>(name).map_or(ptr::null_mut(), |found| *found))
+    };
+    Ok((library, driver))
+}

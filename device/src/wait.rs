@@ -1,0 +1,26 @@
+//! Waiting by polling, which unlike a driver's own waits can give up.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{ErrorKind, Result};
+
+/// Calls `done` until it says so, or fails with [`ErrorKind::Timeout`].
+pub fn poll(timeout: Duration, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+    /// A sleep takes some 50 µs however little is asked for, so short waits do without.
+    const SPIN: Duration = Duration::from_millis(2);
+    const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+    let start = Instant::now();
+    while !done()? {
+        match start.elapsed() {
+            waited if waited >= timeout => {
+                let message = format!("the device was still busy after {timeout:?}");
+                return Err(ErrorKind::Timeout.because(message));
+            }
+            waited if waited < SPIN => thread::yield_now(),
+            waited => thread::sleep(LONGEST_SLEEP.min(waited / 64)),
+        }
+    }
+    Ok(())
+}
