@@ -1,0 +1,161 @@
+//! Copies. Each returns as early as the driver API's "API synchronization behavior" allows.
+
+use super::prelude::*;
+use crate::driver::Locked;
+use crate::memory::Place::{self, Device as OnDevice, Either, Host};
+use crate::memory::Transfer;
+
+constants!(CUmemorytype: CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_UNIFIED);
+
+/// A larger copy from pageable memory is waited for instead of being staged.
+const STAGING: u64 = 64 << 20;
+
+/// A place, an address and a pitch.
+type End = (Place, u64, u64);
+
+/// Copies in `stream`, or synchronously without one.
+fn copy(
+    driver: &mut Locked,
+    to: End,
+    from: End,
+    size: (u64, u64),
+    stream: Option<Id<Stream>>,
+) -> Result {
+    let context = driver.context()?;
+    let (device, strict) = (context.device, context.syncs_memory_operations());
+    let synchronous = stream.is_none();
+    let stream = driver.stream(stream.unwrap_or(Id::NULL))?;
+    let (width, height) = size;
+    if width == 0 || height == 0 {
+        return Ok(());
+    }
+    let (to, from) =
+        (driver.side(to, size, device, true)?, driver.side(from, size, device, false)?);
+    let mut transfer = Transfer { from, to, width, height, staged: None };
+    if synchronous {
+        driver.require_uncaptured(stream)?;
+    } else if driver.capturing(stream)?.is_some() {
+        return driver.submit(stream, Work::Copy(transfer));
+    }
+
+    let pageable_source = from.kind.is_none();
+    // Even a synchronous copy may return early, if the host cannot see it finish.
+    let early = to.is_device() && (pageable_source || from.is_device());
+    let wait = to.kind.is_none()
+        || from.is_host() && to.is_host()
+        || pageable_source && width * height > STAGING
+        || synchronous && (!early || strict || to.sync_memops || from.sync_memops);
+    if pageable_source && !wait {
+        if synchronous {
+            driver.wait_for_stream(stream)?;
+        }
+        transfer.stage();
+    }
+    let end = driver.enqueue(stream, Work::Copy(transfer), None)?;
+    if wait { driver.wait(&[end]) } else { Ok(()) }
+}
+
+fn linear(to: (Place, u64), from: (Place, u64), size: u64, stream: Option<Id<Stream>>) -> Status {
+    call(|driver| copy(driver, (to.0, to.1, 0), (from.0, from.1, 0), (size, 1), stream))
+}
+
+macro_rules! linear_copies {
+    ($($synchronous:ident, $asynchronous:ident: $from:ident to $to:ident;)*) => {$(
+        pub extern "C" fn $synchronous(to: u64, from: u64, size: u64) -> Status {
+            linear(($to, to), ($from, from), size, None)
+        }
+
+        pub extern "C" fn $asynchronous(to: u64, from: u64, size: u64, stream: Id<Stream>) -> Status {
+            linear(($to, to), ($from, from), size, Some(stream))
+        }
+    )*};
+}
+
+linear_copies! {
+    cuMemcpy, cuMemcpyAsync: Either to Either;
+    cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2: Host to OnDevice;
+    cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2: OnDevice to Host;
+    cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2: OnDevice to OnDevice;
+}
+
+fn between_peers(ends: [(u64, Id<Context>); 2], size: u64, stream: Option<Id<Stream>>) -> Status {
+    call(|driver| {
+        let [to, from] = ends
+            .map(|(address, context)| driver.live_context(context).map(|_| (OnDevice, address, 0)));
+        copy(driver, to?, from?, (size, 1), stream)
+    })
+}
+
+pub extern "C" fn cuMemcpyPeer(
+    to: u64,
+    to_context: Id<Context>,
+    from: u64,
+    from_context: Id<Context>,
+    size: u64,
+) -> Status {
+    between_peers([(to, to_context), (from, from_context)], size, None)
+}
+
+pub extern "C" fn cuMemcpyPeerAsync(
+    to: u64,
+    to_context: Id<Context>,
+    from: u64,
+    from_context: Id<Context>,
+    size: u64,
+    stream: Id<Stream>,
+) -> Status {
+    between_peers([(to, to_context), (from, from_context)], size, Some(stream))
+}
+
+/// `CUDA_MEMCPY2D`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Rectangle {
+    from: Corner,
+    to: Corner,
+    width: u64,
+    height: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Corner {
+    x: u64,
+    y: u64,
+    memory_type: u32,
+    host: u64,
+    device: u64,
+    array: u64,
+    pitch: u64,
+}
+
+impl Corner {
+    fn end(&self) -> Result<End> {
+        let (place, base) = match self.memory_type {
+            CU_MEMORYTYPE_HOST => (Host, self.host),
+            CU_MEMORYTYPE_DEVICE => (OnDevice, self.device),
+            CU_MEMORYTYPE_UNIFIED => (Either, self.device),
+            other => {
+                return Err(error!(CUDA_ERROR_INVALID_VALUE, "memory type {other} is not linear"));
+            }
+        };
+        let offset = self.y.saturating_mul(self.pitch).saturating_add(self.x);
+        Ok((place, base.saturating_add(offset), self.pitch))
+    }
+}
+
+fn rectangular(rectangle: In<Rectangle>, stream: Option<Id<Stream>>) -> Status {
+    call(|driver| {
+        let Rectangle { from, to, width, height } = rectangle.get()?;
+        copy(driver, to.end()?, from.end()?, (width, height), stream)
+    })
+}
+
+pub extern "C" fn cuMemcpy2D_v2(rectangle: In<Rectangle>) -> Status {
+    rectangular(rectangle, None)
+}
+pub use cuMemcpy2D_v2 as cuMemcpy2DUnaligned_v2;
+
+pub extern "C" fn cuMemcpy2DAsync_v2(rectangle: In<Rectangle>, stream: Id<Stream>) -> Status {
+    rectangular(rectangle, Some(stream))
+}

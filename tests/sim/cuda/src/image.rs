@@ -1,0 +1,161 @@
+//! From the images that a caller passes to the PTX that the interpreter runs.
+
+use std::ffi::c_void;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use krec_image::cuda::{self, Format, Reach, Wrapper};
+use krec_sim_ptx::{Program, target_of};
+
+use crate::abi::{In, Out, constants};
+use crate::context::Context;
+use crate::error::{Error, Result, error, require};
+use crate::handle::Id;
+use crate::limits::SM;
+
+constants!(CUjit_option:
+    CU_JIT_WALL_TIME, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES,
+    CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_NUM_OPTIONS);
+
+/// A `CUlinkState`.
+pub struct Linker {
+    pub context: Id<Context>,
+    pub options: JitOptions,
+    pub sources: Vec<String>,
+    /// What `cuLinkComplete` has lent to the caller.
+    pub cubins: Vec<Vec<u8>>,
+}
+
+fn unreadable(cause: krec_image::Error) -> Error {
+    match cause {
+        krec_image::Error::NoCode { .. } => error!(CUDA_ERROR_NO_BINARY_FOR_GPU, "{cause}"),
+        _ => error!(CUDA_ERROR_INVALID_IMAGE, "{cause}"),
+    }
+}
+
+/// PTX that the interpreter refuses may be valid on hardware, so the reason is always shown.
+fn refused(cause: krec_sim_ptx::Error) -> Error {
+    error!(CUDA_ERROR_INVALID_PTX, "{cause}").loud()
+}
+
+pub fn link(sources: &[String]) -> Result<Arc<Program>> {
+    let sources = Vec::from_iter(sources.iter().map(String::as_str));
+    Program::link(&sources).map(Arc::new).map_err(refused)
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| error!(CUDA_ERROR_FILE_NOT_FOUND, "{}: {cause}", path.display()))
+}
+
+pub fn load_file(path: &Path) -> Result<Arc<Program>> {
+    link(&sources(&read_file(path)?)?)
+}
+
+/// The PTX modules that stand for an image on this device.
+pub fn sources(image: &[u8]) -> Result<Vec<String>> {
+    let code = cuda::select(image, SM).map_err(unreadable)?;
+    if cuda::format(&code) != Some(Format::Cubin) {
+        let text = code.split(|&byte| byte == 0).next().unwrap_or_default();
+        let text = String::from_utf8_lossy(text).into_owned();
+        let target = target_of(&text).map_err(refused)?;
+        require!(target <= SM, CUDA_ERROR_INVALID_PTX, "the PTX is for sm_{target}, not sm_{SM}");
+        return Ok(vec![text]);
+    }
+    let sm = cuda::cubin_sm(&code).map_err(unreadable)?;
+    require!(sm == SM, CUDA_ERROR_NO_BINARY_FOR_GPU, "the cubin is for sm_{sm}, not sm_{SM}");
+    let embedded = cuda::embedded_ptx(&code).map_err(unreadable)?;
+    if !embedded.is_empty() {
+        return Ok(embedded);
+    }
+    // Machine code cannot be run, but the fatbin around it may hold the same program as PTX.
+    let entries = cuda::entries(image).unwrap_or_default().into_iter();
+    let ptx = entries.filter(|it| it.format == Some(Format::Ptx) && it.reach == Reach::Portable);
+    let closest = ptx.filter(|entry| entry.sm <= SM).max_by_key(|entry| entry.sm);
+    let remedy = "build it with -lineinfo or -gline-tables-only";
+    let missing = || error!(CUDA_ERROR_NOT_SUPPORTED, "the cubin holds no PTX; {remedy}").loud();
+    sources(&closest.ok_or_else(missing)?.code().map_err(unreadable)?)
+}
+
+/// The same for an image of which the caller gives only the start.
+fn sources_at(image: In<u8>) -> Result<Vec<String>> {
+    image.get()?;
+    let size = cuda::extent(|offset, length| image.bytes(offset, length).unwrap_or_default());
+    sources(image.bytes(0, size.map_err(unreadable)?)?)
+}
+
+/// The pointers of a `__fatBinC_Wrapper_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct WrapperPointers {
+    _magic_and_version: u64,
+    fatbin: In<u8>,
+    prelinked: In<In<u8>>,
+}
+
+/// Links the image, or the wrapper of one, that starts at `image`.
+pub fn load(image: In<u8>) -> Result<Arc<Program>> {
+    // A byte at a time, since text may be shorter than the magic number.
+    let mut magic = cuda::WRAPPER_MAGIC.to_le_bytes().into_iter().enumerate();
+    if !magic.all(|(at, byte)| image.at(at).is_ok_and(|found| found == byte)) {
+        return link(&sources_at(image)?);
+    }
+    let wrapper = Wrapper::parse(&image.cast().get()?);
+    let wrapper = wrapper.ok_or_else(|| error!(CUDA_ERROR_INVALID_IMAGE, "unknown wrapper"))?;
+    let WrapperPointers { fatbin, prelinked, .. } = image.cast().get()?;
+    let outer = sources_at(fatbin).and_then(|sources| link(&sources));
+    if outer.is_ok() || wrapper.version != 2 || prelinked.is_null() {
+        return outer;
+    }
+    let parts = (0..).map_while(|index| prelinked.at(index).ok().filter(|part| !part.is_null()));
+    let sources = parts.map(sources_at).collect::<Result<Vec<_>>>()?.concat();
+    if sources.is_empty() { outer } else { link(&sources) }
+}
+
+/// A caller's `CUjit_option` list. Only the outputs matter to an interpreter.
+pub struct JitOptions {
+    names: Vec<u32>,
+    values: Out<*mut c_void>,
+    /// Each log's buffer and the place of its size among the values, with that size as given.
+    logs: [Option<(Out<u8>, usize, usize)>; 2],
+}
+
+// SAFETY: `cuLinkCreate` obliges the caller to keep the values valid, on whichever thread.
+unsafe impl Send for JitOptions {}
+
+impl JitOptions {
+    pub fn new(count: u32, names: In<u32>, values: Out<*mut c_void>) -> Result<Self> {
+        let names = names.all(count as usize)?;
+        let known = names.iter().all(|&name| name < CU_JIT_NUM_OPTIONS);
+        require!(known, CUDA_ERROR_INVALID_VALUE, "a JIT option among {names:?} is unknown");
+        require!(count == 0 || !values.is_null(), CUDA_ERROR_INVALID_VALUE, "no option values");
+        let position = |wanted| names.iter().position(|&name| name == wanted);
+        let log = |(buffer, size)| {
+            let buffer = values.at(position(buffer)?).cast::<Out<u8>>().get().ok()?;
+            let size = position(size)?;
+            Some((buffer, size, values.at(size).cast::<u32>().get().ok()? as usize))
+        };
+        let logs = [
+            (CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES),
+            (CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES),
+        ];
+        Ok(Self { logs: logs.map(log), names, values })
+    }
+
+    /// Runs `compile`, and writes its error and its duration where the options ask for them.
+    pub fn report<T>(&self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
+        let start = Instant::now();
+        let result = compile();
+        let texts = ["", result.as_ref().err().map_or("", |error| &error.reason)];
+        for (log, text) in self.logs.iter().zip(texts) {
+            if let Some((buffer, size, capacity)) = *log {
+                self.values.at(size).cast().set(buffer.set_text(text, capacity)?)?;
+            }
+        }
+        if let Some(index) = self.names.iter().position(|&name| name == CU_JIT_WALL_TIME) {
+            self.values.at(index).cast().set(start.elapsed().as_secs_f32() * 1e3)?;
+        }
+        result
+    }
+}

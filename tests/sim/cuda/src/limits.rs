@@ -1,0 +1,28 @@
+//! The shape of the device: compute capability 8.0, with few multiprocessors.
+
+pub const MAX_DEVICES: usize = 16;
+pub const SM: u32 = 80;
+pub const MULTIPROCESSORS: u32 = 8;
+pub const WARP: u32 = 32;
+
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const THREADS_PER_BLOCK: u32 = 1024;
+pub const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
+pub const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
+pub const REGISTERS: u32 = 64 << 10;
+
+pub const SHARED_PER_BLOCK: u32 = 48 << 10;
+pub const SHARED_PER_BLOCK_OPT_IN: u32 = 163 << 10;
+pub const SHARED_PER_MULTIPROCESSOR: u32 = 164 << 10;
+pub const SHARED_RESERVED_PER_BLOCK: u32 = 1 << 10;
+pub const ACCESS_POLICY_WINDOW: u32 = 128 << 20;
+
+/// The unit in which device memory is mapped.
+pub const GRANULE: u64 = 2 << 20;
+/// The alignment of allocations and of their pitch.
+pub const ALIGNMENT: u64 = 512;
+pub const MAX_PITCH: u32 = i32::MAX as u32;
+
+/// Stream priorities run from 0 down to this, the most urgent.
+pub const GREATEST_PRIORITY: i32 = -5;
