@@ -49,6 +49,7 @@ pub struct Thread {
     /// The index of its next instruction.
     pub next: usize,
     pub carry: bool,
+    pub in_system_call: bool,
     pub frame: Frame,
     pub callers: Vec<Caller>,
     /// The registers of all its frames. Bits above a register's width mean nothing.
@@ -63,6 +64,7 @@ impl Thread {
             state: State::Running,
             next: kernel.start,
             carry: false,
+            in_system_call: false,
             frame: Frame { function, ..Frame::default() },
             callers: Vec::new(),
             registers: vec![JUNK; kernel.registers],

@@ -82,6 +82,14 @@ fn call(d: &mut Decoder) -> Decoded {
         Binding::Symbol(Symbol::Builtin(builtin)) => {
             check(builtin.parameters, builtin.results)?;
             fallible(move |m| {
+                // A system call is slow, so it takes effect a round later. LLVM 19's dynamic
+                // schedules need that: all threads read an array while one allocates or frees it.
+                m.thread.in_system_call ^= true;
+                if m.thread.in_system_call {
+                    m.thread.next -= 1;
+                    m.thread.state = State::Yielding;
+                    return Ok(());
+                }
                 let frame = m.thread.frame;
                 let values: Vec<_> = arguments.iter().map(|a| read(m.thread, frame, *a)).collect();
                 let value = (builtin.run)(m, &values)?;

@@ -15,6 +15,7 @@ mod movement;
 mod operand;
 pub mod special;
 pub mod system;
+mod video;
 pub mod warp;
 
 use self::decoder::Decoder;
@@ -41,6 +42,7 @@ const FAMILIES: &[fn(&mut Decoder) -> Decoded] = &[
     atomic::decode,
     warp::decode,
     barrier::decode,
+    video::decode,
 ];
 
 pub fn decode<'a>(

@@ -7,7 +7,7 @@ void fill(long *out) {
 }
 
 long reduce(long sum) {
-#pragma omp target teams distribute parallel for reduction(+ : sum)
+#pragma omp target teams distribute parallel for reduction(+ : sum) schedule(dynamic)
     for (int i = 0; i < 1000; i++) sum += 10 + i;
     return sum;
 }
@@ -20,7 +20,7 @@ void nested(long *out) {
         if (row == 1) printf("row %d\n", row);
 #pragma omp parallel
         {
-#pragma omp for schedule(dynamic)
+#pragma omp for
             for (int i = 0; i < 100; i++) out[100 * row + i] = i;
 #pragma omp for
             for (int i = 0; i < 100; i++) out[100 * row + 99 - i] += base;
