@@ -1,12 +1,15 @@
 """The command line, and the schedule that keeps a run within its time."""
 
 import argparse
+import contextlib
 import fnmatch
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,6 +63,18 @@ def parse_arguments() -> tuple[list[Step], Path]:
     return steps, arguments.out
 
 
+@contextlib.contextmanager
+def device_kept_open() -> Iterator[None]:
+    """Outside persistence mode the driver sets a GPU up anew, for seconds, whenever it was left
+    without a client (NVIDIA's "Driver Persistence" manual). A run starts hundreds of clients."""
+    script = "import ctypes, sys; ctypes.CDLL('libcuda.so.1').cuInit(0); sys.stdin.read()"
+    client = subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE)
+    try:
+        yield
+    finally:
+        client.kill()
+
+
 def run_steps(steps: list[Step], work: Path, is_simulated: bool, deadline: float) -> list[Result]:
     def run(step: Step, deadline: float) -> Result:
         if step.needs_runtime and is_simulated:
@@ -85,7 +100,8 @@ def main() -> int:
         work = Path(folder)
         results = [device := perform(DEVICE, work, deadline)]
         if device.verdict == "PASS":
-            results += run_steps(steps, work, "Simulated" in device.answer, deadline)
+            with device_kept_open():
+                results += run_steps(steps, work, "Simulated" in device.answer, deadline)
         name = device.answer if device.verdict == "PASS" else "no device"
         heading = f"krec {(ROOT / 'build.txt').read_text().strip()} on {name}"
         table = report.table(heading, results, time.monotonic() - started)

@@ -92,15 +92,15 @@ def arena_queries(space: Workspace) -> str:
     """Does a small allocation answer under the shim as it does without?"""
     command = probe("queries", "allocated")
     plain = space.run(command).json()["answers"]
-    output, _ = record(space, command, {})
+    output, _ = record(space, command, {"KREC_LOG": "warn"})
     address, arena = output.json()["address"], output.json()["answers"]
     judge(address in ARENA, f"the allocation at {address:#x} is not in the arena")
     differing = [name for name in plain if arena[name] != plain[name]]
     answer = f"{len(plain) - len(differing)} of {len(plain)} answers are the driver's own"
     answer += f"; not so: {_differences(plain, arena)}" if differing else ""
-    if "IPC handle" in differing:
+    if arena["IPC handle"] != "works":
         judge("cuIpcGetMemHandle" in output.stderr, f"{answer}; krec gave no warning about IPC")
-        answer += "; IPC is a known limit, and krec warned"
+        answer += "; no IPC handle, which is a known limit, and krec warned"
     return judge(set(differing) <= set(IPC), answer)
 
 

@@ -1,8 +1,6 @@
 """Steps that run programs under krec."""
 
 import json
-import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -87,26 +85,3 @@ def count_launches(space: Workspace, command: Command, reference: Command) -> st
     answer = f"{len(expected)} kernels ran, krec saw {len(seen)}"
     answer += f"; missed {', '.join(missed)}" if missed else ""
     return judge(not gap and len(seen) == len(expected), answer)
-
-
-def harness(space: Workspace) -> str:
-    """The tests that CI runs, on the installed driver."""
-    env = {
-        "HARNESS_BIN": str(BIN),
-        "HARNESS_PROGRAMS": str(ROOT / "programs"),
-        "HARNESS_DEVICE": "installed",
-        "HARNESS_KEEP": str(space.recordings),
-    }
-    # Each test holds a context or two, and the driver makes contexts one at a time.
-    threads = min(8, len(os.sched_getaffinity(0)))
-    output = space.attempt([BIN / "cases", f"--test-threads={threads}"], env)
-    summary = re.search(r"^test result: \w+\. (\d+) passed; (\d+) failed", output.stdout, re.M)
-    if not summary:
-        raise Failed(f"exit status {output.status} before the last test: {output.last_words()}")
-    # To libtest, a test that skips itself has passed.
-    skipped = len(set(re.findall(r"SKIPPED (\S+): ", output.stderr)))
-    passed = int(summary[1]) - skipped
-    failures = re.findall(r"^---- (\S+) stdout ----$", output.stdout, re.M)
-    answer = f"{passed} passed, {skipped} skipped, {summary[2]} failed"
-    answer += f": {', '.join(failures[:5])}" if failures else ""
-    return judge(output.status == 0 and passed > 0, answer)

@@ -28,10 +28,6 @@ class Failed(Exception):
     """Ends a step. Its text is the step's answer."""
 
 
-class OutOfTime(Failed):
-    """Ends a step whose command was stopped or could not start."""
-
-
 class Skipped(Exception):
     """Ends a step that cannot run here. Its text says why."""
 
@@ -52,6 +48,15 @@ class Output(NamedTuple):
         if not starts:
             raise Failed(f"no JSON was printed (exit status {self.status}): {self.last_words()}")
         return json.loads("\n".join(lines[starts[-1] :]))
+
+
+class OutOfTime(Failed):
+    """Ends a step whose command was stopped or could not start."""
+
+    def __init__(self, stdout: str = "", stderr: str = "") -> None:
+        self.output = Output(-signal.SIGKILL, stdout, stderr)
+        reason = "interrupted" if interrupted.is_set() else "out of time"
+        super().__init__(f"{reason}: {self.output.last_words()}" if stdout or stderr else reason)
 
 
 def probe(name: str, *arguments: str) -> Command:
@@ -80,7 +85,7 @@ class Workspace:
         words = [f"{name}={value}" for name, value in env.items()] + [str(it) for it in command]
         inherited = {name: it for name, it in os.environ.items() if not name.startswith("KREC_")}
         if self.seconds_left() <= 0:
-            raise OutOfTime("interrupted" if interrupted.is_set() else "no time was left")
+            raise OutOfTime
         started = time.monotonic()
         # Files, since a pipe would be held open by any process that the command leaves behind.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -101,8 +106,7 @@ class Workspace:
         ending = "stopped" if status is None else f"exit status {status}"
         self.log(f"$ {shlex.join(words)}\n{out}{err}[{ending} after {seconds:.1f} s]\n")
         if status is None:
-            reason = "interrupted" if interrupted.is_set() else "out of time"
-            raise OutOfTime(f"{reason}: {Output(0, out, err).last_words()}")
+            raise OutOfTime(out, err)
         return Output(status, out, err)
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int | None:

@@ -3,7 +3,8 @@
 from functools import partial
 
 from suite import questions
-from suite.recording import count_launches, harness, nvcc_program, round_trip
+from suite.harness import harness
+from suite.recording import count_launches, nvcc_program, round_trip
 from suite.step import Step, probe
 
 #: A framework's first import may come from a cold disk.
@@ -57,5 +58,5 @@ STEPS = [
     Step("wrapper-cublas", 60, questions.cublas_wrappers, needs_runtime=True),
     Step("hint-torch", 60, lambda it: questions.address_hint(it, 8, "torch"), needs_runtime=True),
     Step("hint", 75, lambda space: questions.address_hint(space, 100)),
-    Step("harness", 240, harness, alone=True),
+    Step("harness", 400, harness, alone=True),
 ]
