@@ -11,7 +11,7 @@ use crate::abi::constants;
 use crate::context::{Context, Device};
 use crate::driver::Driver;
 use crate::error::{Result, error, require};
-use crate::handle::{Id, unique};
+use crate::handle::{Id, random};
 use crate::limits::{SHARED_PER_BLOCK, SHARED_PER_BLOCK_OPT_IN, SM, THREADS_PER_BLOCK};
 use crate::memory::{Kind, Request};
 
@@ -179,7 +179,7 @@ impl Driver {
             let request = Request::new(kind, context, variable.size.max(1));
             addresses.push(self.allocate(Request { align: variable.align, ..request })?);
         }
-        let function_base = unique() << 3;
+        let function_base = 0x2000_0000_0000 + ((random() % (1 << 20)) << 20);
         let instance = Instance::new(Arc::clone(program), addresses.clone(), function_base)
             .map_err(|cause| error!(CUDA_ERROR_SHARED_OBJECT_INIT_FAILED, "{cause}").loud())?;
         for (index, &address) in addresses.iter().enumerate() {

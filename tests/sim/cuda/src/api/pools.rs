@@ -3,9 +3,12 @@
 use std::sync::LazyLock;
 
 use super::prelude::*;
+use crate::driver::Locked;
 use crate::handle::unique;
 use crate::limits::MAX_DEVICES;
 use crate::memory::{Fill, Kind, Request, junk};
+
+constants!(CUmemPool_attribute: CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 
 /// The handle of a device's default pool.
 pub(super) fn default_pool(device: Device) -> u64 {
@@ -18,6 +21,34 @@ pub extern "C" fn cuDeviceGetDefaultMemPool(out: Out<u64>, ordinal: i32) -> Stat
     answer(out, |_| Device::new(ordinal).map(default_pool))
 }
 pub use cuDeviceGetDefaultMemPool as cuDeviceGetMemPool;
+
+fn device_of(pool: u64) -> Result<Device> {
+    let mut devices = (0..).map_while(|ordinal| Device::new(ordinal).ok());
+    let device = devices.find(|&device| default_pool(device) == pool);
+    device.ok_or_else(|| error!(CUDA_ERROR_INVALID_VALUE, "{pool:#x} is not a pool"))
+}
+
+fn threshold(driver: &mut Locked, pool: u64, attribute: u32) -> Result<&mut u64> {
+    if attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD {
+        let what = format!("pool attribute {attribute}");
+        return Err(error!(CUDA_ERROR_NOT_SUPPORTED, "{what} is not implemented").loud());
+    }
+    Ok(driver.release_thresholds.entry(device_of(pool)?).or_default())
+}
+
+pub extern "C" fn cuMemPoolGetAttribute(pool: u64, attribute: u32, out: Out<u64>) -> Status {
+    answer(out, |driver| threshold(driver, pool, attribute).copied())
+}
+
+pub extern "C" fn cuMemPoolSetAttribute(pool: u64, attribute: u32, value: In<u64>) -> Status {
+    call(|driver| {
+        threshold(driver, pool, attribute).and_then(|slot| value.get().map(|it| *slot = it))
+    })
+}
+
+pub extern "C" fn cuMemPoolTrimTo(pool: u64, _keep: u64) -> Status {
+    call(|_| device_of(pool).map(drop))
+}
 
 fn allocate(out: Out<u64>, size: u64, pool: Option<u64>, stream: Id<Stream>) -> Status {
     answer(out, |driver| {
