@@ -48,7 +48,7 @@ pub struct Driver {
     pub fault: Option<Error>,
 }
 
-/// A thread's state. It is not in thread-local storage, which is destroyed before exit handlers run.
+/// A thread's state. Thread-local storage would be destroyed before exit handlers run.
 #[derive(Default)]
 pub struct Thread {
     pub contexts: Vec<Id<Context>>,

@@ -36,11 +36,12 @@ impl Entry {
 macro_rules! entry_points {
     ($($index:literal $base:literal $name:ident $body:ident $per_thread:literal $since:expr;)*) => {
         mod exports {
+            use std::arch::naked_asm;
             $(
                 #[unsafe(naked)]
                 #[unsafe(no_mangle)]
                 pub extern "C" fn $name() {
-                    std::arch::naked_asm!("mov r11d, {}", "jmp {}", const $index, sym super::dispatch)
+                    naked_asm!("mov r11d, {}", "jmp {}", const $index, sym super::dispatch)
                 }
             )*
         }

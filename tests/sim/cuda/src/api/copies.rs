@@ -65,7 +65,9 @@ macro_rules! linear_copies {
             linear(($to, to), ($from, from), size, None)
         }
 
-        pub extern "C" fn $asynchronous(to: u64, from: u64, size: u64, stream: Id<Stream>) -> Status {
+        pub extern "C" fn $asynchronous(
+            to: u64, from: u64, size: u64, stream: Id<Stream>,
+        ) -> Status {
             linear(($to, to), ($from, from), size, Some(stream))
         }
     )*};

@@ -34,7 +34,7 @@ impl Driver {
         Self { library, names }
     }
 
-    /// What a resolver answers, with 7 for what it leaves alone. The older ignores the last argument.
+    /// What a resolver answers, with 7 for what it leaves alone. The older has no outcome.
     fn resolver(&self, abi: &str) -> impl Fn(&CStr, i32, u64) -> (u32, Result<String, usize>, u32) {
         // SAFETY: this is the type in `cuda.h`.
         let resolve = unsafe { *self.library.get::<Resolver>(abi).unwrap() };
