@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Blob, Hash};
-use crate::{Address, BufferId, Dim3, Range, Size};
+use crate::{Address, Argument, BufferId, Dim3, Range, Size, text};
 
 /// The version of the format that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -53,6 +53,11 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    /// The name under which it is written.
+    pub fn file_name(&self) -> String {
+        format!("{}-{}-{}.json", text::file_stem(&self.kernel), self.launch_index, self.pack)
+    }
+
     /// Every captured piece of memory: the buffers, then the globals.
     pub fn memory(&self) -> impl Iterator<Item = &Buffer> {
         self.buffers.iter().chain(self.globals.iter().map(|global| &global.buffer))
@@ -212,68 +217,6 @@ impl Attribute {
     /// An attribute that is one number.
     pub fn new(name: &str, value: i64) -> Self {
         Self { name: name.into(), values: vec![value], address: None }
-    }
-}
-
-/// One argument of the kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Argument {
-    /// Where it lies when the arguments are laid end to end, as the kernel receives them.
-    pub offset: usize,
-    /// Its value, as passed.
-    #[serde(with = "hex")]
-    pub bytes: Vec<u8>,
-    /// The addresses that start within `bytes`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pointers: Vec<Pointer>,
-}
-
-impl Argument {
-    /// `arguments` laid end to end, with zeros between them.
-    pub fn lay_out(arguments: &[Argument]) -> Vec<u8> {
-        let mut laid_out = Vec::new();
-        for argument in arguments {
-            laid_out.resize(argument.offset, 0);
-            laid_out.extend(&argument.bytes);
-        }
-        laid_out
-    }
-}
-
-/// An address within an argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pointer {
-    /// Bytes from the start of the argument.
-    pub at: usize,
-    /// What it points to.
-    #[serde(flatten)]
-    pub target: Target,
-}
-
-/// What a pointer points to. An offset counts from the start of the buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "the fields are described above")]
-pub enum Target {
-    /// Into a live buffer or a global.
-    Inside { buffer: BufferId, offset: i64 },
-    /// Into no buffer, but near this one, as the pointer of an array section does.
-    Outside { buffer: BufferId, offset: i64 },
-    /// Into a buffer that had been freed. The capture does not hold it.
-    Freed { buffer: BufferId, offset: i64 },
-    /// It looks like an address, and belongs to no known buffer. Replay passes it unchanged.
-    Unknown,
-}
-
-impl Target {
-    /// The captured buffer that the pointer is relative to, and its offset.
-    pub fn captured(self) -> Option<(BufferId, i64)> {
-        match self {
-            Self::Inside { buffer, offset } | Self::Outside { buffer, offset } => {
-                Some((buffer, offset))
-            }
-            Self::Freed { .. } | Self::Unknown => None,
-        }
     }
 }
 

@@ -5,18 +5,20 @@
 
 #![forbid(unsafe_code)]
 
+mod arguments;
 mod descriptor;
 mod error;
-mod name;
 mod reader;
 pub mod store;
+mod text;
 mod units;
 mod validate;
 mod writer;
 
+pub use arguments::{Argument, PlacedPointer, Pointer, Target};
 pub use descriptor::*;
 pub use error::{Error, Result};
-pub use name::{demangle, printable};
 pub use reader::{Capture, find};
+pub use text::{count, demangle, printable};
 pub use units::{Address, BufferId, Dim3, Range, Size};
 pub use writer::RecordingWriter;

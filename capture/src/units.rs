@@ -13,6 +13,11 @@ use serde::{Deserialize, Serialize};
 pub struct Address(pub u64);
 
 impl Address {
+    /// Whether this value could be an address: above what 32 bits hold, and within a process's 47.
+    pub fn is_plausible(self) -> bool {
+        (1 << 32..1 << 47).contains(&self.0)
+    }
+
     /// The nearest multiple of `unit` that is not above this address.
     pub fn align_down(self, unit: Size) -> Self {
         Self(self.0 - self.0 % unit.0)
@@ -216,6 +221,16 @@ impl Range {
     /// Whether `address` is one of the range's.
     pub fn contains(self, address: Address) -> bool {
         address.0.wrapping_sub(self.start.0) < self.size.0
+    }
+
+    /// Whether an address is in both ranges.
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start < other.end() && other.start < self.end()
+    }
+
+    /// How far `address` is from the range; nothing if it is inside or just past the end.
+    pub fn distance(self, address: Address) -> Size {
+        Size(self.start.0.saturating_sub(address.0).max(address.0.saturating_sub(self.end().0)))
     }
 
     /// The whole `unit`s that the range touches.

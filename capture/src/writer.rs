@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::store::{self, StoreWriter};
-use crate::{Descriptor, Error, Result, Size, name};
+use crate::{Descriptor, Error, Result, Size};
 
 /// Writes captures. Each writer has files of its own, so many may share a directory without locks.
 pub struct RecordingWriter {
@@ -66,18 +66,13 @@ impl RecordingWriter {
 
     /// Takes back a published capture.
     pub fn withdraw(&mut self, descriptor: &Descriptor) -> Result<()> {
-        let path = self.path_of(descriptor);
+        let path = self.directory.join(descriptor.file_name());
         fs::remove_file(&path).map_err(Error::io("remove", &path))
-    }
-
-    fn path_of(&self, descriptor: &Descriptor) -> PathBuf {
-        let stem = name::file_stem(&descriptor.kernel);
-        self.directory.join(format!("{stem}-{}-{}.json", descriptor.launch_index, self.pack))
     }
 
     fn replace(&mut self, descriptor: &Descriptor, text: &[u8]) -> Result<PathBuf> {
         self.store.commit()?;
-        let path = self.path_of(descriptor);
+        let path = self.directory.join(descriptor.file_name());
         let partial = path.with_extension("partial");
         let written = create_private(&partial)
             .and_then(|mut file| file.write_all(text))

@@ -15,6 +15,13 @@ pub struct Error {
     pub status: Option<i32>,
 }
 
+impl Error {
+    /// The error of a wait that gave up after `waited`.
+    pub fn timeout(waited: std::time::Duration) -> Self {
+        ErrorKind::Timeout.because(format!("the device was still busy after {waited:?}"))
+    }
+}
+
 /// The failures that callers tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {

@@ -3,9 +3,9 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{ErrorKind, Result};
+use crate::{Error, Result};
 
-/// Calls `done` until it says so, or fails with [`ErrorKind::Timeout`].
+/// Calls `done` until it says so, or fails with [`Error::timeout`].
 pub fn poll(timeout: Duration, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
     /// A sleep takes some 50 µs however little is asked for, so short waits do without.
     const SPIN: Duration = Duration::from_millis(2);
@@ -14,10 +14,7 @@ pub fn poll(timeout: Duration, mut done: impl FnMut() -> Result<bool>) -> Result
     let start = Instant::now();
     while !done()? {
         match start.elapsed() {
-            waited if waited >= timeout => {
-                let message = format!("the device was still busy after {timeout:?}");
-                return Err(ErrorKind::Timeout.because(message));
-            }
+            waited if waited >= timeout => return Err(Error::timeout(timeout)),
             waited if waited < SPIN => thread::yield_now(),
             waited => thread::sleep(LONGEST_SLEEP.min(waited / 64)),
         }

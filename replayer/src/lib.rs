@@ -1,1 +1,33 @@
-//! Records one GPU kernel launch from an unmodified program and replays it alone.
+//! Runs a captured launch again, alone, and says what came of it.
+//!
+//! [`replay`] does so in this process, which a faulting kernel leaves unable to use the GPU again.
+//! [`Worker`] does the same in a child process, so that a fault or a hang costs one attempt.
+//!
+//! ```no_run
+//! use krec_capture::{Capture, Dim3};
+//! use krec_replay::{Options, Worker};
+//!
+//! let capture = Capture::open("krec-out/saxpy-0-3f2a9c01d4e7.json".as_ref())?;
+//! let mut options = Options::new(&capture);
+//! options.shape.grid = Dim3([32, 1, 1]);
+//! options.verify = true;
+//! let outcome = Worker::new("krec").replay(&capture, &options)?;
+//! println!("verified: {:?}, in {:?} ns", outcome.verified, outcome.times_ns);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod compare;
+mod error;
+mod memory;
+mod outcome;
+mod placement;
+mod refusal;
+mod relocation;
+mod run;
+mod save;
+mod worker;
+
+pub use error::{Error, Result};
+pub use outcome::{Ending, Mismatch, Options, Outcome, PointedBy};
+pub use run::replay;
+pub use worker::{SHIM_FILE, WORKER_VERB, Worker, serve};

@@ -1,1 +1,10 @@
-//! libkrec.so, the preloaded recorder.
+//! `libkrec.so`, the preloaded recorder.
+//!
+//! [`interpose`] puts a vendor's hooks in the application's way. A hook turns the vendor's call into
+//! a neutral one to the [`recorder`], which decides, snapshots and writes.
+
+mod cuda;
+mod hook;
+mod interpose;
+mod lifecycle;
+mod recorder;

@@ -80,7 +80,8 @@ impl Context {
     ///
     /// # Safety
     ///
-    /// `handle` is a context of `driver`, and is not destroyed or reset while the result is used.
+    /// `handle` is a context of `driver`, and once it is destroyed or reset, the result is
+    /// used only to unmap.
     pub unsafe fn new(
         driver: &'static Driver,
         handle: CUcontext,

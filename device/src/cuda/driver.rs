@@ -67,6 +67,7 @@ calls! {
     fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_uint, device: CUdevice);
     fn cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
     fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    fn cuDevicePrimaryCtxRelease_v2(device: CUdevice);
     fn cuDevicePrimaryCtxGetState(device: CUdevice, flags: *mut c_uint, active: *mut c_int);
 
     fn cuCtxGetCurrent(context: *mut CUcontext);
@@ -94,6 +95,10 @@ calls! {
     fn cuMemHostAlloc(memory: *mut *mut c_void, size: usize, flags: c_uint);
     fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream);
     fn cuMemsetD8Async(to: CUdeviceptr, byte: u8, size: usize, stream: CUstream);
+    fn cuMemGetAddressRange_v2(base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr);
+    fn cuPointerGetAttributes(
+        count: c_uint, attributes: *const c_uint, values: *const *mut c_void, address: CUdeviceptr);
+    fn cuPointerSetAttribute(value: *const c_void, attribute: c_uint, address: CUdeviceptr);
     fn cuPointerGetAttribute(value: *mut c_void, attribute: c_uint, address: CUdeviceptr);
 
     fn cuMemGetAllocationGranularity(

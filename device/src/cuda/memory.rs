@@ -44,6 +44,14 @@ impl Transfers {
 }
 
 impl Context {
+    /// Fails as any call would if a kernel has faulted or the driver is shutting down.
+    pub fn check(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        let stream = self.transfers.lock().stream(self.driver)?;
+        // SAFETY: the stream is krec's own.
+        unsafe { self.driver.is_idle(stream) }.map(drop)
+    }
+
     pub(super) fn set_bytes(&self, range: Range, byte: u8) -> Result<()> {
         let _entered = self.enter()?;
         let stream = self.transfers.lock().stream(self.driver)?;
@@ -191,8 +199,8 @@ impl VirtualMemory for Context {
         ready
     }
 
+    /// A mapping belongs to no context, so this works after the context is gone.
     fn unmap(&self, range: Range) -> Result<()> {
-        let _entered = self.enter()?;
         // SAFETY: the driver checks that this is one of its mappings.
         unsafe { self.driver.cuMemUnmap(range.start.0, range.size.as_usize()) }
     }

@@ -14,6 +14,8 @@ pub const SUCCESS: Status = CUDA_SUCCESS as Status;
 pub const NOT_READY: Status = CUDA_ERROR_NOT_READY as Status;
 /// An argument is out of range.
 pub const INVALID_VALUE: Status = CUDA_ERROR_INVALID_VALUE as Status;
+/// The process is exiting, and the driver has shut down.
+pub const DEINITIALIZED: Status = CUDA_ERROR_DEINITIALIZED as Status;
 /// The driver lacks the call.
 pub const NOT_SUPPORTED: Status = CUDA_ERROR_NOT_SUPPORTED as Status;
 

@@ -1,4 +1,4 @@
-//! Kernel names, for people and for file systems.
+//! Kernel names and counts, as text for people and for file systems.
 
 use std::borrow::Cow;
 
@@ -18,6 +18,11 @@ pub fn printable(text: &str, limit: usize) -> String {
         shown.splice(head..shown.len() - (limit - head - 1), ['…']);
     }
     shown.into_iter().collect()
+}
+
+/// `number` with the noun that goes with it.
+pub fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
 }
 
 /// The start of a descriptor's file name: the kernel's name without return type, template

@@ -1,0 +1,65 @@
+//! PATH and the flags that narrow it, which every command that reads captures shares.
+
+use std::path::PathBuf;
+
+use krec_capture::Capture;
+use krec_settings::matches_kernel;
+use regex::Regex;
+
+use crate::exit::{Exit, Failure};
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// A descriptor or a recording directory
+    pub path: PathBuf,
+    /// Only kernels whose mangled or demangled name holds a match
+    #[arg(long, value_name = "REGEX", value_parser = krec_settings::pattern)]
+    kernel: Option<Regex>,
+    /// Only the launch with this index
+    #[arg(long, value_name = "N")]
+    launch: Option<u64>,
+    /// Only captures from this rank
+    #[arg(long, value_name = "N")]
+    rank: Option<u32>,
+}
+
+pub struct Chosen {
+    /// Process by process, in launch order.
+    pub captures: Vec<Capture>,
+    /// How many the flags left out.
+    pub others: usize,
+    /// Not `Done` if some could not be read. Each of those has been reported.
+    pub exit: Exit,
+}
+
+impl Choice {
+    pub fn open(&self) -> Result<Chosen, Failure> {
+        let mut chosen = Chosen { captures: Vec::new(), others: 0, exit: Exit::Done };
+        for path in krec_capture::find(&self.path).map_err(Failure::usage)? {
+            match Capture::open(&path) {
+                Ok(capture) if self.wants(&capture) => chosen.captures.push(capture),
+                Ok(_) => chosen.others += 1,
+                Err(error) => chosen.exit = Failure::usage(error).report(),
+            }
+        }
+        chosen.captures.sort_by_cached_key(|Capture { descriptor, .. }| {
+            (descriptor.process.started_ms, descriptor.pack.clone(), descriptor.launch_index)
+        });
+        Ok(chosen)
+    }
+
+    fn wants(&self, Capture { descriptor, .. }: &Capture) -> bool {
+        self.kernel.as_ref().is_none_or(|pattern| matches_kernel(pattern, &descriptor.kernel))
+            && self.launch.is_none_or(|index| index == descriptor.launch_index)
+            && self.rank.is_none_or(|rank| rank == descriptor.process.rank)
+    }
+
+    /// The sentence for when nothing was chosen, and nothing was unreadable.
+    pub fn explain_empty(&self, chosen: &Chosen) -> Option<String> {
+        let path = self.path.display();
+        (chosen.captures.is_empty() && chosen.exit == Exit::Done).then(|| match chosen.others {
+            0 => format!("there is no capture in {path}"),
+            others => format!("no capture in {path} matches --kernel, --launch and --rank; it has {others} that do not"),
+        })
+    }
+}

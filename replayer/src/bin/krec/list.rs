@@ -1,0 +1,111 @@
+//! `krec list`: a line, or a JSON object, for each capture.
+
+use std::borrow::Cow;
+
+use krec_capture::{Api, Capture, Shape, Size, Status, Symptom, demangle, printable};
+use serde::Serialize;
+
+use crate::choose::Choice;
+use crate::exit::{Exit, Failure, print, print_json, say};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    path: Cow<'a, str>,
+    api: Api,
+    kernel: &'a str,
+    demangled: Cow<'a, str>,
+    #[serde(flatten)]
+    shape: Shape,
+    launch_index: u64,
+    occurrences: u64,
+    status: Status,
+    symptom: Option<Symptom>,
+    memory_bytes: Size,
+    warnings: &'a [String],
+    host: &'a str,
+    pid: u32,
+    rank: u32,
+    device: u32,
+}
+
+impl<'a> Entry<'a> {
+    fn new(Capture { path, descriptor }: &'a Capture) -> Self {
+        Self {
+            path: path.to_string_lossy(),
+            api: descriptor.api,
+            kernel: &descriptor.kernel,
+            demangled: demangle(&descriptor.kernel),
+            shape: descriptor.shape,
+            launch_index: descriptor.launch_index,
+            occurrences: descriptor.occurrences,
+            status: descriptor.status,
+            symptom: descriptor.symptom,
+            memory_bytes: descriptor.memory_bytes(),
+            warnings: &descriptor.warnings,
+            host: &descriptor.process.host,
+            pid: descriptor.process.pid,
+            rank: descriptor.process.rank,
+            device: descriptor.device.ordinal,
+        }
+    }
+
+    fn cells(&self) -> [String; 8] {
+        [
+            self.launch_index.to_string(),
+            printable(&self.demangled, 60),
+            self.shape.grid.to_string(),
+            self.shape.block.to_string(),
+            self.occurrences.to_string(),
+            self.memory_bytes.to_string(),
+            self.status.to_string(),
+            printable(&self.path, 4096),
+        ]
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let chosen = arguments.choice.open()?;
+    let entries: Vec<_> = chosen.captures.iter().map(Entry::new).collect();
+    if arguments.json {
+        print_json(&entries)?;
+    } else if !entries.is_empty() {
+        print(table(&entries))?;
+    } else if let Some(sentence) = arguments.choice.explain_empty(&chosen) {
+        say(sentence);
+    }
+    Ok(chosen.exit)
+}
+
+fn table(entries: &[Entry]) -> String {
+    let heading = ["LAUNCH", "KERNEL", "GRID", "BLOCK", "OCCURRENCES", "MEMORY", "STATUS", "PATH"]
+        .map(String::from);
+    let rows: Vec<_> = entries.iter().map(Entry::cells).collect();
+    let width =
+        |column: usize| rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max();
+    let widths: [usize; 8] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let line = |row: &[String; 8]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        format!("{}\n", cells.join("  ").trim_end())
+    };
+    let mut text = line(&heading);
+    for (row, entry) in rows.iter().zip(entries) {
+        text += &line(row);
+        text.extend(
+            entry
+                .warnings
+                .iter()
+                .map(|warning| format!("        warning: {}\n", printable(warning, 400))),
+        );
+    }
+    text
+}

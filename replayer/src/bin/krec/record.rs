@@ -1,0 +1,137 @@
+//! `krec record`: runs a program under the shim, with a flag for each recording variable.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, io};
+
+use clap::{Arg, ArgMatches, value_parser};
+use krec_replay::SHIM_FILE;
+use krec_settings::{Reading, Settings, VARIABLES, Variable, trail};
+
+use crate::exit::{Exit, Failure, say};
+use crate::{nothing_captured, shim_path, supervise};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+    /// The program and its arguments
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// The variables that flags have set.
+struct Flags(Vec<(&'static Variable, OsString)>);
+
+impl clap::Args for Flags {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(VARIABLES.iter().map(|variable| {
+            Arg::new(variable.name)
+                .long(variable.flag())
+                .short((variable.name == "KREC_DIR").then_some('o'))
+                .value_name(variable.value)
+                .value_parser(value_parser!(OsString))
+                .allow_negative_numbers(true)
+                .help(format!("{} [env: {}]", variable.help, variable.name))
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |variable: &'static Variable| {
+            Some((variable, matches.get_one::<OsString>(variable.name)?.clone()))
+        };
+        Ok(Self(VARIABLES.iter().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| self.0.extend(flags.0))
+    }
+}
+
+impl Flags {
+    /// The settings that the shim will read: these flags, over the environment.
+    fn settings(&self) -> Result<Settings, Failure> {
+        let is_replaced = |name: &OsStr| self.0.iter().any(|(variable, _)| variable.name == name);
+        let Reading { mut settings, mut errors, warnings } =
+            Settings::read(env::vars_os().filter(|(name, _)| !is_replaced(name)));
+        for (variable, value) in self.0.iter().filter(|(_, value)| !value.is_empty()) {
+            if let Err(problem) = variable.apply(&mut settings, value) {
+                errors.push(format!(
+                    "bad value {value:?} for --{} ({}): {problem}",
+                    variable.flag(),
+                    variable.name
+                ));
+            }
+        }
+        if !errors.is_empty() {
+            return Err(Failure::usage(errors.join("; ")));
+        }
+        warnings.iter().for_each(|warning| say(format!("warning: {warning}")));
+        Ok(settings)
+    }
+}
+
+/// Ends the process as the program ended. It returns only if the program cannot be started.
+pub fn run(Arguments { flags, command: words }: Arguments) -> Result<Exit, Failure> {
+    let settings = flags.settings()?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).envs(flags.0.iter().map(|(variable, value)| (variable.name, value)));
+    // The program may change its directory before it first uses the GPU.
+    command.env("KREC_DIR", std::path::absolute(&settings.dir).map_err(Failure::usage)?);
+    preload(&mut command, &shim_path::find()?)?;
+    // Without a trail the recording is the same, and only an empty one goes unexplained.
+    let trail = tempfile::Builder::new().prefix("krec-trail-").tempfile().ok();
+    if let Some(trail) = &trail {
+        command.env(trail::VARIABLE, trail.path());
+    }
+
+    let descriptors = || krec_capture::find(&settings.dir).unwrap_or_default();
+    let before: HashSet<PathBuf> = descriptors().into_iter().collect();
+    let status = supervise::run(command).map_err(|error| Failure {
+        exit: if error.kind() == io::ErrorKind::NotFound {
+            Exit::NotFound
+        } else {
+            Exit::NotExecutable
+        },
+        message: format!("cannot run {}: {error}", words[0].display()),
+    })?;
+    // A rank on another machine cannot reach the trail, but its captures show in the directory.
+    let events = trail.and_then(|trail| trail::read(trail.path()).ok());
+    if let Some(events) = events.filter(|_| descriptors().iter().all(|path| before.contains(path)))
+    {
+        nothing_captured::explain(&events, &settings).into_iter().for_each(say);
+    }
+    supervise::end_as(status)
+}
+
+/// Adds the shim after the user's own preloads, since a sanitizer insists on being first.
+fn preload(command: &mut Command, shim: &Path) -> Result<(), Failure> {
+    let mut append = |name: &str, item: &OsStr| {
+        let before = env::var_os(name).filter(|list| !list.is_empty());
+        command.env(name, before.map_or(item.into(), |list| [&list, item].join(OsStr::new(":"))));
+    };
+    let has = |byte| shim.as_os_str().as_bytes().contains(&byte);
+    if has(b':') {
+        let message = format!(
+            "the loader cannot preload {}, whose path has a colon: move krec",
+            shim.display()
+        );
+        return Err(Failure { exit: Exit::CannotRun, message });
+    } else if has(b' ') {
+        // The loader cuts LD_PRELOAD at spaces too, and its search path only at colons.
+        append("LD_LIBRARY_PATH", shim.parent().unwrap_or(shim).as_os_str());
+        append("LD_PRELOAD", SHIM_FILE.as_ref());
+    } else {
+        append("LD_PRELOAD", shim.as_os_str());
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! `krec replay`: replays each chosen capture in a worker, and turns the outcomes into a status.
+
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use krec_capture::{Capture, DeviceInfo, Dim3, Shape, Size};
+use krec_replay::{Ending, Error, Mismatch, Options, Outcome, Worker};
+use serde::Serialize;
+
+use crate::choose::Choice;
+use crate::exit::{Exit, Failure, print, print_json, say};
+use crate::outcome_text;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+    /// Compare the memory after each repetition with the recording
+    #[arg(long)]
+    verify: bool,
+    /// Blocks in the grid [default: as recorded]
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    grid: Option<Dim3>,
+    /// Threads in a block [default: as recorded]
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    block: Option<Dim3>,
+    /// Set the grid's x alone
+    #[arg(long, value_name = "N", conflicts_with = "grid")]
+    num_teams: Option<NonZeroU32>,
+    /// Set the block's x alone
+    #[arg(long, value_name = "N", conflicts_with = "block")]
+    num_threads: Option<NonZeroU32>,
+    /// Dynamic shared memory for each block [default: as recorded]
+    #[arg(long, value_name = "BYTES", value_parser = shared_bytes)]
+    shared: Option<u32>,
+    /// How often to launch, each time from the recorded memory
+    #[arg(long, value_name = "N", default_value = "1")]
+    repetitions: NonZeroU32,
+    /// Save the memory after the launch in a new folder of DIR [default: ./krec-replayed]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = "krec-replayed")]
+    save_output: Option<PathBuf>,
+    /// The device to run on
+    #[arg(long, value_name = "N", default_value = "0")]
+    device_id: u32,
+    /// How long one launch may take [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = krec_settings::seconds)]
+    timeout: Option<Duration>,
+    /// Move every buffer away from its recorded address
+    #[arg(long)]
+    relocate: bool,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+fn shared_bytes(text: &str) -> Result<u32, String> {
+    text.parse::<Size>()?.0.try_into().or(Err("expected less than 4 GiB".into()))
+}
+
+impl Arguments {
+    fn options(&self, capture: &Capture) -> Options {
+        let mut options = Options::new(capture);
+        let dimensions = |Dim3([x, y, z]), whole: Option<Dim3>, new_x: Option<NonZeroU32>| {
+            whole.unwrap_or(Dim3([new_x.map_or(x, NonZeroU32::get), y, z]))
+        };
+        options.shape = Shape {
+            grid: dimensions(options.shape.grid, self.grid, self.num_teams),
+            block: dimensions(options.shape.block, self.block, self.num_threads),
+            shared_bytes: self.shared.unwrap_or(options.shape.shared_bytes),
+        };
+        options.verify = self.verify;
+        options.repetitions = self.repetitions;
+        options.save_output = self.save_output.clone();
+        options.device = self.device_id;
+        options.timeout = self.timeout.unwrap_or(options.timeout);
+        options.relocate = self.relocate;
+        options
+    }
+}
+
+/// What came of one capture, as `--json` prints it.
+#[derive(Serialize)]
+struct Entry<'a> {
+    path: Cow<'a, str>,
+    kernel: &'a str,
+    #[serde(flatten)]
+    shape: Shape,
+    status: &'static str,
+    error: Option<String>,
+    device: Option<DeviceInfo>,
+    verified: Option<bool>,
+    reproduced: Option<bool>,
+    times_ns: Vec<u64>,
+    output: Option<String>,
+    mismatches: Vec<Mismatch>,
+    relocated_pointers: u64,
+    warnings: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let chosen = arguments.choice.open()?;
+    if let Some(sentence) = arguments.choice.explain_empty(&chosen) {
+        return Err(Failure::usage(sentence));
+    }
+    // This name lasts even if the file is replaced meanwhile.
+    let worker = Worker::new("/proc/self/exe");
+    let (mut exit, mut entries) = (chosen.exit, Vec::new());
+    for capture in &chosen.captures {
+        let options = arguments.options(capture);
+        let result = worker.replay(capture, &options);
+        let (status, this_exit, error) = judge(&result, capture, &options);
+        exit = exit.max(this_exit);
+        if let (Ok(outcome), false) = (&result, arguments.json) {
+            print(outcome_text::describe(capture, &options, outcome))?;
+        }
+        if let Some(error) = &error {
+            say(format!("{}: {error}", capture.path.display()));
+        }
+        let outcome = result.as_ref().ok();
+        entries.push(Entry {
+            path: capture.path.to_string_lossy(),
+            kernel: &capture.descriptor.kernel,
+            shape: options.shape,
+            status,
+            error,
+            device: outcome.map(|outcome| outcome.device.clone()),
+            verified: outcome.map_or(options.verify.then_some(false), |outcome| outcome.verified),
+            reproduced: outcome.and_then(|outcome| outcome.reproduced),
+            times_ns: outcome.map(|outcome| outcome.times_ns.clone()).unwrap_or_default(),
+            output: outcome
+                .and_then(|outcome| Some(outcome.output.as_ref()?.to_string_lossy().into())),
+            mismatches: outcome.map(|outcome| outcome.mismatches.clone()).unwrap_or_default(),
+            relocated_pointers: outcome.map_or(0, |outcome| outcome.relocated_pointers),
+            warnings: outcome
+                .map_or(&capture.descriptor.warnings, |outcome| &outcome.warnings)
+                .clone(),
+        });
+    }
+    if arguments.json {
+        print_json(&entries)?;
+    }
+    Ok(exit)
+}
+
+/// The word for a replay's result, its exit status, and the error if it is one.
+fn judge(
+    result: &Result<Outcome, Error>,
+    capture: &Capture,
+    options: &Options,
+) -> (&'static str, Exit, Option<String>) {
+    let outcome = match result {
+        Ok(outcome) => outcome,
+        Err(Error::Input(message)) => return ("error", Exit::Usage, Some(message.clone())),
+        Err(Error::Machine(message)) => return ("error", Exit::CannotRun, Some(message.clone())),
+        Err(Error::Shape(message)) => return ("invalid", Exit::CannotRun, Some(message.clone())),
+    };
+    match (&outcome.ending, outcome.verified) {
+        (Ending::Fault(fault), _) => {
+            ("fault", Exit::KernelFailed, Some(format!("the kernel faulted: {fault}")))
+        }
+        (Ending::Timeout, _) => {
+            let message =
+                format!("the kernel was still running after {:?} (--timeout)", options.timeout);
+            ("timeout", Exit::KernelFailed, Some(message))
+        }
+        (Ending::Finished, Some(false)) => ("mismatch", Exit::Differs, None),
+        (Ending::Finished, None) if options.verify => {
+            let status = capture.descriptor.status;
+            let message = format!(
+                "the kernel ran, but a capture that is {status} has no epilogue to verify against"
+            );
+            ("error", Exit::Usage, Some(message))
+        }
+        (Ending::Finished, _) => ("ok", Exit::Done, None),
+    }
+}

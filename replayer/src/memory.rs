@@ -1,0 +1,152 @@
+//! A capture's buffers and globals on the device: restoring the prologue, and reading them back.
+
+use std::collections::HashMap;
+
+use krec_capture::store::{CHUNK_SIZE, Hash, StoreReader};
+use krec_capture::{Address, Buffer, Descriptor, Global, Range, Size, printable};
+use krec_device::{Device, ErrorKind, Kernel};
+
+use crate::placement::Placement;
+use crate::relocation::{Move, Relocation};
+use crate::{Error, Result};
+
+/// How many chunks are copied at once, which bounds the host memory that a replay takes.
+const CHUNKS_AT_ONCE: usize = 64;
+
+pub struct Memory<'a> {
+    pub device: &'a dyn Device,
+    pub store: &'a StoreReader,
+    pub regions: Vec<Region<'a>>,
+    pub relocation: Relocation,
+}
+
+/// A buffer or a global, and where it is now.
+pub struct Region<'a> {
+    pub buffer: &'a Buffer,
+    pub global: Option<&'a str>,
+    start: Address,
+    /// What the loader has written this time, where it had written in the recording.
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    offset: Size,
+    recorded: Address,
+    loaded: Address,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(
+        device: &'a dyn Device,
+        store: &'a StoreReader,
+        descriptor: &'a Descriptor,
+        placement: &Placement,
+        kernel: &dyn Kernel,
+    ) -> Result<Self> {
+        let placed = |buffer: &'a Buffer| Region {
+            buffer,
+            global: None,
+            start: placement.now(buffer.address),
+            slots: Vec::new(),
+        };
+        let mut regions: Vec<_> = descriptor.buffers.iter().map(placed).collect();
+        for global in &descriptor.globals {
+            regions.push(Region::of_global(device, store, kernel, global)?);
+        }
+        let moved = |region: &Region| Move {
+            id: region.buffer.id,
+            from: region.buffer.range(),
+            to: region.start,
+        };
+        let slots = regions.iter().flat_map(|region| &region.slots);
+        let loaded: HashMap<_, _> = slots.map(|slot| (slot.recorded, slot.loaded)).collect();
+        let relocation = Relocation::new(regions.iter().map(moved).collect(), loaded);
+        Ok(Self { device, store, regions, relocation })
+    }
+
+    /// Writes the prologue, and returns how many pointers in it were relocated.
+    pub fn restore(&self) -> Result<u64> {
+        let (mut relocated, mut bytes) = (0, Vec::new());
+        for Region { buffer, start, slots, .. } in &self.regions {
+            let chunks = self.store.chunks(buffer.before())?;
+            let mut done = Size::ZERO;
+            for run in chunks.chunk_by(|one, next| (*one == Hash::ZEROS) == (*next == Hash::ZEROS))
+            {
+                let zeros = run[0] == Hash::ZEROS;
+                for hashes in run.chunks(if zeros { run.len() } else { CHUNKS_AT_ONCE }) {
+                    let size = Size((hashes.len() * CHUNK_SIZE) as u64).min(buffer.size - done);
+                    if zeros {
+                        self.device.fill(Range::new(*start + done, size), 0)?;
+                    } else {
+                        bytes.resize(size.as_usize(), 0);
+                        for (&hash, chunk) in hashes.iter().zip(bytes.chunks_mut(CHUNK_SIZE)) {
+                            self.store.read_chunk(hash, chunk)?;
+                        }
+                        relocated +=
+                            self.relocation.apply_to_memory(buffer.address + done, &mut bytes);
+                        self.device.write(*start + done, &bytes)?;
+                    }
+                    done += size;
+                }
+            }
+            for slot in slots {
+                self.device.write(*start + slot.offset, &slot.loaded.0.to_le_bytes())?;
+            }
+        }
+        Ok(relocated)
+    }
+
+    /// Hands `visit` each chunk that the region now holds, with its offset.
+    pub fn read(
+        &self,
+        region: &Region,
+        mut visit: impl FnMut(Size, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut bytes = Vec::new();
+        let whole = Range::new(region.start, region.buffer.size);
+        for piece in whole.pieces(Size((CHUNKS_AT_ONCE * CHUNK_SIZE) as u64)) {
+            bytes.resize(piece.size.as_usize(), 0);
+            self.device.read(piece.start, &mut bytes)?;
+            for (index, chunk) in bytes.chunks_mut(CHUNK_SIZE).enumerate() {
+                visit((piece.start - whole.start) + Size((index * CHUNK_SIZE) as u64), chunk)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Region<'a> {
+    fn of_global(
+        device: &dyn Device,
+        store: &StoreReader,
+        kernel: &dyn Kernel,
+        global: &'a Global,
+    ) -> Result<Self> {
+        let Global { name, buffer, loader_slots } = global;
+        let shown = printable(name, 100);
+        let now = kernel.global(name).map_err(|error| match error.kind {
+            ErrorKind::NotFound => {
+                Error::Machine(format!("the image, as loaded here, has no global {shown}"))
+            }
+            _ => error.into(),
+        })?;
+        if now.size != buffer.size {
+            let (now, then) = (now.size.0, buffer.size.0);
+            return Err(Error::Machine(format!(
+                "the global {shown} has {now} bytes here, and {then} in the capture"
+            )));
+        }
+        let mut slots = Vec::new();
+        if !loader_slots.is_empty() {
+            let (recorded, mut loaded) =
+                (store.read_blob(buffer.before())?, vec![0; now.size.as_usize()]);
+            device.read(now.start, &mut loaded)?;
+            slots.extend(loader_slots.iter().filter_map(|&offset| {
+                let [recorded, loaded] =
+                    [&recorded, &loaded].map(|bytes| Address::read(bytes, offset.as_usize()));
+                Some(Slot { offset, recorded: recorded?, loaded: loaded? })
+            }));
+        }
+        Ok(Self { buffer, global: Some(name), start: now.start, slots })
+    }
+}

@@ -1,0 +1,131 @@
+//! What a replay is asked to do, and what comes of it.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use krec_capture::{BufferId, Capture, DeviceInfo, Shape, Size};
+use serde::{Deserialize, Serialize};
+
+/// How to replay.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Options {
+    /// The grid, block and shared memory to launch with.
+    pub shape: Shape,
+    /// Whether to compare the memory after each repetition with the epilogue.
+    pub verify: bool,
+    /// How often to launch. Each repetition starts from the prologue.
+    pub repetitions: NonZeroU32,
+    /// Where to make a new folder for the memory after the last repetition.
+    #[serde(with = "any_path")]
+    pub save_output: Option<PathBuf>,
+    /// The ordinal of the device to run on.
+    pub device: u32,
+    /// How long one launch may take.
+    pub timeout: Duration,
+    /// Whether to move every buffer, even one whose recorded address can be had.
+    pub relocate: bool,
+}
+
+impl Options {
+    /// One launch in the recorded shape on the first device, with a minute to finish.
+    pub fn new(capture: &Capture) -> Self {
+        Self {
+            shape: capture.descriptor.shape,
+            verify: false,
+            repetitions: NonZeroU32::MIN,
+            save_output: None,
+            device: 0,
+            timeout: Duration::from_secs(60),
+            relocate: false,
+        }
+    }
+}
+
+/// What came of a replay.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Where it ran.
+    pub device: DeviceInfo,
+    /// How the last launch ended.
+    pub ending: Ending,
+    /// The device's time for each repetition that finished.
+    pub times_ns: Vec<u64>,
+    /// Whether every repetition matched the epilogue. `None` if that was not asked, or if the kernel
+    /// finished and the capture has no epilogue.
+    pub verified: Option<bool>,
+    /// Whether the capture's symptom showed again. `None` if it has none.
+    pub reproduced: Option<bool>,
+    /// The differences in the first repetition that had any, one for each buffer or global.
+    pub mismatches: Vec<Mismatch>,
+    /// How many pointers were changed because what they point to has moved.
+    pub relocated_pointers: u64,
+    /// The folder that the output was saved in.
+    #[serde(with = "any_path")]
+    pub output: Option<PathBuf>,
+    /// The capture's warnings, then the replay's own.
+    pub warnings: Vec<String>,
+}
+
+/// How a launch ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// The kernel returned.
+    Finished,
+    /// It faulted, with this error of the driver's.
+    Fault(String),
+    /// It was still running when its time ran out.
+    Timeout,
+}
+
+/// How one buffer or global differs from the epilogue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// Its id.
+    pub buffer: BufferId,
+    /// Its name, if it is a global.
+    pub global: Option<String>,
+    /// The argument that points to it, if one does.
+    #[serde(flatten)]
+    pub pointed_by: PointedBy,
+    /// The first byte that differs.
+    pub offset: Size,
+    /// How many bytes differ.
+    pub bytes: Size,
+    /// Where `recorded` and `replayed` start: `offset`, rounded down to a multiple of 8.
+    pub values_offset: Size,
+    /// Up to 16 bytes of the epilogue.
+    #[serde(with = "hex")]
+    pub recorded: Vec<u8>,
+    /// The same bytes after the replay.
+    #[serde(with = "hex")]
+    pub replayed: Vec<u8>,
+}
+
+/// The argument through which a kernel most likely reached a byte.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PointedBy {
+    /// Its index, from 0.
+    pub argument: Option<usize>,
+    /// How far past that argument's pointer the byte lies.
+    pub argument_offset: Option<i64>,
+}
+
+/// serde takes only paths that are UTF-8, and any `OsString`.
+mod any_path {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
+        path.as_ref().map(|path| path.as_os_str()).serialize(to)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<PathBuf>, D::Error> {
+        Ok(Option::<OsString>::deserialize(from)?.map(PathBuf::from))
+    }
+}

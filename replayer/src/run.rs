@@ -1,0 +1,211 @@
+//! One replay, from the capture on disk to its outcome.
+
+use std::mem::ManuallyDrop;
+
+use krec_capture::{Capture, Descriptor, Status, Symptom, count, printable};
+use krec_device::{Device, ErrorKind, Kernel, Launch};
+
+use crate::compare::{check_epilogue, compare, find_stray_write};
+use crate::memory::Memory;
+use crate::placement::Placement;
+use crate::{Ending, Error, Options, Outcome, Result, refusal, save};
+
+/// Replays `capture` in this process. It never changes the recording.
+///
+/// After an [`Ending`] other than `Finished`, this process cannot use the device again.
+pub fn replay(capture: &Capture, options: &Options) -> Result<Outcome> {
+    replay_watched(capture, options, &mut |_| ())
+}
+
+/// As [`replay`]. `watch` gets the outcome so far before each launch, and `None` after it.
+pub(crate) fn replay_watched(
+    capture: &Capture,
+    options: &Options,
+    watch: &mut dyn FnMut(Option<&Outcome>),
+) -> Result<Outcome> {
+    let descriptor = &capture.descriptor;
+    if descriptor.status == Status::NoMemory {
+        let reason = "it was recorded with KREC_MEMORY=none, and so has no memory to replay on";
+        return Err(Error::Input(reason.into()));
+    }
+    let compares = options.verify && descriptor.status == Status::Complete;
+    let store = capture.store()?;
+    let parts = descriptor.image.parts.iter().map(|&part| store.read_blob(part));
+    let parts = parts.collect::<krec_capture::Result<Vec<_>>>()?;
+    let parts: Vec<&[u8]> = parts.iter().map(Vec::as_slice).collect();
+    if compares {
+        check_epilogue(&store, descriptor)?;
+    }
+
+    let device =
+        krec_device::open(descriptor.api, options.device, options.timeout.max(COPY_TIMEOUT))?;
+    let declared = declaration(&*device, &parts, descriptor)?;
+    // The buffers come first, before the driver takes any of their addresses for the image.
+    let placement = Placement::new(&*device, descriptor, options.relocate).map_err(|error| {
+        Error::Machine(format!(
+            "cannot find device memory for {} of buffers: {error}",
+            descriptor.memory_bytes()
+        ))
+    })?;
+    let kernel = device
+        .load(&parts, &descriptor.image.options, &descriptor.kernel)
+        .map_err(|error| cannot_load(&error, &*device, descriptor))?;
+    let memory = Memory::new(&*device, &store, descriptor, &placement, &*kernel)?;
+    let (launch, in_arguments) = relocated_launch(descriptor, options, &memory);
+
+    let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
+    for repetition in 0..options.repetitions.get() {
+        outcome.relocated_pointers = in_arguments + memory.restore()?;
+        watch(Some(&outcome));
+        // SAFETY: `declaration` has checked the arguments against the image.
+        let time = unsafe { kernel.launch(&launch, options.timeout) };
+        watch(None);
+        match time {
+            Ok(time) => outcome.times_ns.push(time.as_nanos() as u64),
+            Err(error) if error.kind == ErrorKind::Fault => {
+                outcome.ending = Ending::Fault(error.message)
+            }
+            Err(error) if error.kind == ErrorKind::Timeout => outcome.ending = Ending::Timeout,
+            Err(error) if error.kind == ErrorKind::Refused => {
+                return Err(refused(&error, options, &*kernel, declared.as_ref()));
+            }
+            Err(error) => return Err(error.into()),
+        }
+        if outcome.ending != Ending::Finished {
+            // Freeing memory would wait for a kernel that is still running.
+            let _ = ManuallyDrop::new(placement);
+            return Ok(outcome.conclude(descriptor, options));
+        }
+        if compares && outcome.mismatches.is_empty() {
+            outcome.mismatches = compare(&memory, descriptor)?;
+            if repetition > 0 && !outcome.mismatches.is_empty() {
+                outcome.warnings.push(format!(
+                    "repetition {} differs after {repetition} that matched: the kernel is not deterministic",
+                    repetition + 1
+                ));
+            }
+        }
+    }
+    if options.verify {
+        outcome.warnings.extend(find_stray_write(&memory, descriptor, &placement)?);
+    }
+    if let Some(parent) = &options.save_output {
+        outcome.output = Some(save::save(&memory, capture, options.shape, parent)?);
+    }
+    Ok(outcome.conclude(descriptor, options))
+}
+
+/// The least time that a copy gets: a short `--timeout` is meant for the kernel.
+const COPY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// What the image says of the kernel, checked against the recorded arguments. An image that only
+/// the driver can read says nothing; the arguments then have the layout that the driver gave.
+fn declaration(
+    device: &dyn Device,
+    parts: &[&[u8]],
+    descriptor: &Descriptor,
+) -> Result<Option<krec_image::Kernel>> {
+    let Ok(contents) = device.inspect(parts) else { return Ok(None) };
+    let Some(declared) = contents.kernel(&descriptor.kernel) else { return Ok(None) };
+    let recorded: Vec<_> =
+        descriptor.arguments.iter().map(|argument| argument.bytes.len()).collect();
+    let wanted: Vec<_> = declared.parameters.iter().map(|parameter| parameter.size).collect();
+    if recorded != wanted {
+        return Err(Error::Input(format!(
+            "it is damaged: its arguments have {recorded:?} bytes, and the kernel takes {wanted:?}"
+        )));
+    }
+    Ok(Some(declared.clone()))
+}
+
+fn relocated_launch(descriptor: &Descriptor, options: &Options, memory: &Memory) -> (Launch, u64) {
+    let (mut arguments, mut attributes) =
+        (descriptor.arguments.clone(), descriptor.attributes.clone());
+    let relocated = memory.relocation.apply_to_arguments(&mut arguments);
+    for address in attributes.iter_mut().filter_map(|attribute| attribute.address.as_mut()) {
+        *address = memory.relocation.apply(*address);
+    }
+    (Launch { shape: options.shape, arguments, attributes }, relocated)
+}
+
+fn cannot_load(error: &krec_device::Error, device: &dyn Device, descriptor: &Descriptor) -> Error {
+    let (then, now) = (printable(&descriptor.device.architecture, 40), &device.info().architecture);
+    match error.kind {
+        ErrorKind::WrongArchitecture => Error::Machine(format!(
+            "it was recorded on {then}, and its image has no code for this device's {now}"
+        )),
+        ErrorKind::NotFound => Error::Input(format!(
+            "it is damaged: its image has no kernel {}",
+            printable(&descriptor.kernel, 100)
+        )),
+        _ => Error::Machine(format!(
+            "the driver cannot load its image, recorded on {then}, for {now}: {error}"
+        )),
+    }
+}
+
+fn refused(
+    error: &krec_device::Error,
+    options: &Options,
+    kernel: &dyn Kernel,
+    declared: Option<&krec_image::Kernel>,
+) -> Error {
+    let reason =
+        kernel.limits().ok().and_then(|limits| refusal::explain(options.shape, limits, declared));
+    Error::Shape(format!(
+        "the device refuses {}: {}",
+        options.shape,
+        reason.unwrap_or(error.to_string())
+    ))
+}
+
+impl Outcome {
+    fn before_launch(device: krec_capture::DeviceInfo, descriptor: &Descriptor) -> Self {
+        Self {
+            device,
+            ending: Ending::Finished,
+            times_ns: Vec::new(),
+            verified: None,
+            reproduced: None,
+            mismatches: Vec::new(),
+            relocated_pointers: 0,
+            output: None,
+            warnings: descriptor.warnings.clone(),
+        }
+    }
+
+    /// Draws the verdicts from the ending and the mismatches, and names likely causes.
+    pub(crate) fn conclude(mut self, descriptor: &Descriptor, options: &Options) -> Self {
+        let (finished, faulted) =
+            (self.ending == Ending::Finished, matches!(self.ending, Ending::Fault(_)));
+        if options.verify && (descriptor.status == Status::Complete || !finished) {
+            self.verified = Some(finished && self.mismatches.is_empty());
+        }
+        self.reproduced = descriptor.symptom.map(|symptom| match symptom {
+            Symptom::Fault => faulted,
+            Symptom::Hang => self.ending == Ending::Timeout,
+        });
+        let new_fault = faulted && self.reproduced != Some(true);
+        if new_fault {
+            self.warnings.push(
+                "the recorded launch did not fault; if the kernel uses memory that was not captured, \
+                 record again with KREC_MEMORY=all".into(),
+            );
+        }
+        let went_wrong = new_fault || !self.mismatches.is_empty();
+        if went_wrong && options.shape != descriptor.shape {
+            self.warnings.push(format!(
+                "the recorded shape is {}; the kernel may depend on it",
+                descriptor.shape
+            ));
+        }
+        if went_wrong && self.relocated_pointers > 0 {
+            self.warnings.push(format!(
+                "memory has moved and {} relocated; a pointer that krec did not recognise, or an \
+                 integer that it took for one, could be the cause",
+                count(self.relocated_pointers, "pointer was", "pointers were")
+            ));
+        }
+        self
+    }
+}

@@ -1,0 +1,75 @@
+//! Saves the memory after a replay as plain files, in a new folder named for the launch shape.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::path::{Path, PathBuf};
+
+use krec_capture::store::Hash;
+use krec_capture::{Capture, Error, Shape};
+use serde_json::json;
+
+use crate::Result;
+use crate::memory::{Memory, Region};
+
+/// Writes each buffer and global, with its pointers as they would be at the recorded addresses.
+pub fn save(memory: &Memory, capture: &Capture, shape: Shape, parent: &Path) -> Result<PathBuf> {
+    let folder = new_folder(parent, capture, shape)?;
+    let (back, mut files) = (memory.relocation.reversed(), Vec::new());
+    for region in &memory.regions {
+        let name = format!("buffer-{}.bin", region.buffer.id);
+        let path = folder.join(&name);
+        let failed = Error::io("write", &path);
+        let file = File::create_new(&path).map_err(&failed)?;
+        file.set_len(region.buffer.size.0).map_err(&failed)?;
+        memory.read(region, |offset, chunk| {
+            back.apply_to_memory(region.buffer.address + offset, chunk);
+            // Zeros stay holes in the file.
+            if Hash::of(chunk) != Hash::ZEROS {
+                file.write_all_at(chunk, offset.0).map_err(&failed)?;
+            }
+            Ok(())
+        })?;
+        let Region { buffer, global, .. } = region;
+        files.push(json!({
+            "file": name, "buffer": buffer.id, "global": global, "address": buffer.address, "size": buffer.size,
+        }));
+    }
+    let listing = json!({
+        "capture": capture.descriptor.file_name(),
+        "kernel": capture.descriptor.kernel,
+        "grid": shape.grid,
+        "block": shape.block,
+        "shared_bytes": shape.shared_bytes,
+        "device": memory.device.info(),
+        "files": files,
+    });
+    let path = folder.join("output.json");
+    fs::write(&path, format!("{listing:#}\n")).map_err(Error::io("write", &path))?;
+    Ok(folder)
+}
+
+/// Creating a folder fails if it exists, so two replays that run at once get one each.
+fn new_folder(parent: &Path, capture: &Capture, shape: Shape) -> Result<PathBuf> {
+    fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
+    let Shape { grid, block, shared_bytes } = shape;
+    let file_name = capture.descriptor.file_name();
+    let mut name = format!("{}-grid-{grid:#}-block-{block:#}", file_name.trim_end_matches(".json"));
+    if shared_bytes > 0 {
+        name += &format!("-shared-{shared_bytes}");
+    }
+    let (mut folder, mut attempt) = (parent.join(&name), 1);
+    loop {
+        match DirBuilder::new().mode(0o700).create(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                attempt += 1;
+                folder = parent.join(format!("{name}.{attempt}"));
+            }
+            created => {
+                return Ok(created
+                    .map_err(Error::io("create", &folder))
+                    .map(|()| folder.clone())?);
+            }
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! All dealings with the dynamic loader: the `dlsym` hook, and the tables of real functions.
+//!
+//! A program that is linked to a driver finds the shim's exports first. One that looks a function
+//! up gets the driver's, and the answer is swapped for the hook *by address*: the driver thus
+//! decides which version of a name is meant.
+//!
+//! Re-entry. `dlsym` is called by allocators before they are ready, and by constructors that hold
+//! the loader's lock. So for a name that is not hooked it allocates nothing, and no lock is ever held
+//! across a call to the loader: two threads may each fill a table, and one's work is dropped. The
+//! shim's own look-ups go to libc's `dlsym` directly, and never come back here.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::{mem, ptr, slice};
+
+use libc::{RTLD_DEFAULT, RTLD_LAZY, RTLD_NEXT, RTLD_NOLOAD};
+
+type Pointer = *mut c_void;
+/// `dlsym`, and the address that its caller returns to, which libc's own ignores.
+type LookUp = unsafe extern "C" fn(Pointer, *const c_char, Pointer) -> Pointer;
+
+/// Every library that the shim hooks.
+static LIBRARIES: [&Library; 1] = [&crate::cuda::LIBRARY];
+
+/// A function that the shim exports in a driver's place.
+pub struct Hook {
+    pub name: &'static str,
+    pub ours: *const (),
+}
+
+// SAFETY: the pointer is to code.
+unsafe impl Sync for Hook {}
+
+/// A vendor's driver, and the hooks on it.
+pub struct Library {
+    soname: &'static CStr,
+    hooks: &'static [Hook],
+    loaded: OnceLock<Loaded>,
+}
+
+/// A driver that the application has loaded. The shim's reference keeps it so.
+pub struct Loaded {
+    handle: usize,
+    /// The driver's function for each hook; 0 where it has none.
+    real: Vec<usize>,
+}
+
+impl Loaded {
+    /// The driver's own export, or null.
+    pub fn find(&self, name: &CStr) -> Pointer {
+        // SAFETY: the handle is never closed. A miss must not show in the application's `dlerror`.
+        unsafe {
+            let found = libc_dlsym(self.handle as Pointer, name.as_ptr());
+            if found.is_null() {
+                libc::dlerror();
+            }
+            found
+        }
+    }
+}
+
+impl Library {
+    pub const fn new(soname: &'static CStr, hooks: &'static [Hook]) -> Self {
+        Self { soname, hooks, loaded: OnceLock::new() }
+    }
+
+    /// The driver, once the application has loaded it. The shim never does.
+    pub fn loaded(&self) -> Option<&Loaded> {
+        self.loaded.get().or_else(|| {
+            let handle = already_open(self.soname.as_ptr())? as usize;
+            let mut loaded = Loaded { handle, real: Vec::new() };
+            let name = |hook: &Hook| std::ffi::CString::new(hook.name).unwrap_or_default();
+            loaded.real = self.hooks.iter().map(|hook| loaded.find(&name(hook)) as usize).collect();
+            Some(self.loaded.get_or_init(|| loaded))
+        })
+    }
+
+    /// The driver's function for the hook at `index`.
+    pub fn real(&self, index: usize) -> Option<*const ()> {
+        Some(self.loaded()?.real[index] as *const ()).filter(|real| !real.is_null())
+    }
+
+    /// The hook for `function` if it is one of the driver's that has one, or else `function`.
+    /// This makes no call to the loader.
+    pub fn swap(&self, function: Pointer) -> Pointer {
+        let real = self.loaded.get().filter(|_| !function.is_null()).map(|loaded| &loaded.real);
+        let index = real.and_then(|real| real.iter().position(|&real| real == function as usize));
+        index.map_or(function, |index| self.hooks[index].ours as Pointer)
+    }
+}
+
+fn already_open(file: *const c_char) -> Option<Pointer> {
+    // SAFETY: callers pass a C string, and with this flag no library is loaded.
+    let handle = unsafe { libc::dlopen(file, RTLD_LAZY | RTLD_NOLOAD) };
+    if handle.is_null() {
+        // SAFETY: this clears the error, which the application must not see.
+        unsafe { libc::dlerror() };
+    }
+    (!handle.is_null()).then_some(handle)
+}
+
+fn libc_look_up() -> LookUp {
+    static REAL: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+    if REAL.load(Relaxed).is_null() {
+        // SAFETY: both are C strings. The plain look-up would find the hook again.
+        let real = unsafe { libc::dlvsym(RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
+        REAL.store(real, Relaxed);
+    }
+    // SAFETY: every glibc for x86-64 has that symbol, and a third argument in a register is unread.
+    unsafe { mem::transmute::<Pointer, LookUp>(REAL.load(Relaxed)) }
+}
+
+/// libc's `dlsym`, with `RTLD_NEXT` meaning the libraries after the shim.
+unsafe fn libc_dlsym(handle: Pointer, name: *const c_char) -> Pointer {
+    // SAFETY: the caller passes what `dlsym` takes. As a tail call it would have another caller.
+    std::hint::black_box(unsafe { libc_look_up()(handle, name, ptr::null_mut()) })
+}
+
+/// glibc works out what `RTLD_NEXT` and `RTLD_DEFAULT` mean from the return address (`do_sym` in
+/// elf/dl-sym.c). Jumping to it, not calling it, leaves the caller's on top of the stack.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlsym(_handle: Pointer, _name: *const c_char) -> Pointer {
+    std::arch::naked_asm!(
+        "mov rdx, [rsp]",
+        // Three pushes also leave the stack aligned for the call.
+        "push rdi",
+        "push rsi",
+        "push rdx",
+        "call {route}",
+        "pop rdx",
+        "pop rsi",
+        "pop rdi",
+        "jmp rax",
+        route = sym route,
+    )
+}
+
+/// Chooses the function that answers a look-up.
+unsafe extern "C" fn route(handle: Pointer, name: *const c_char, caller: Pointer) -> LookUp {
+    // SAFETY: `dlsym` takes a C string.
+    if name.is_null() || hook_named(unsafe { CStr::from_ptr(name) }).is_none() {
+        return libc_look_up();
+    }
+    if handle != RTLD_DEFAULT && handle != RTLD_NEXT {
+        return look_up_in;
+    }
+    // A global search that finds the shim's export is right as long as the driver's lies behind it.
+    // SAFETY: as above.
+    let behind = !unsafe { libc_dlsym(RTLD_NEXT, name) }.is_null();
+    if behind || (handle == RTLD_NEXT && !is_loaded_before_shim(caller)) {
+        libc_look_up()
+    } else {
+        look_up_past_shim
+    }
+}
+
+fn hook_named(name: &CStr) -> Option<(&'static Library, &'static Hook)> {
+    LIBRARIES.iter().find_map(|&library| {
+        let hook = library.hooks.iter().find(|hook| hook.name.as_bytes() == name.to_bytes())?;
+        Some((library, hook))
+    })
+}
+
+/// A look-up of a hooked name in a real handle, which is the same for every caller.
+unsafe extern "C" fn look_up_in(handle: Pointer, name: *const c_char, _: Pointer) -> Pointer {
+    // SAFETY: the arguments are the application's to `dlsym`.
+    unsafe {
+        let Some((library, hook)) = hook_named(CStr::from_ptr(name)) else {
+            return libc_dlsym(handle, name);
+        };
+        // The shim's own calls come first, as `dlerror` must describe the caller's.
+        library.loaded();
+        let mut found = libc_dlsym(handle, name);
+        if found == hook.ours as Pointer {
+            // The handle is the whole program's. What lies behind the shim there may be nothing.
+            found = libc_dlsym(RTLD_NEXT, name);
+        }
+        library.swap(found)
+    }
+}
+
+/// A global look-up of a hooked name that only the shim has globally. Without the shim it would fail,
+/// or go on to the libraries that the caller was loaded with.
+unsafe extern "C" fn look_up_past_shim(
+    handle: Pointer,
+    name: *const c_char,
+    caller: Pointer,
+) -> Pointer {
+    let file = link_map(caller).filter(|_| handle == RTLD_DEFAULT).map(|map| map.name);
+    let Some(own) = file.and_then(already_open) else {
+        // SAFETY: `name` is the application's to `dlsym`. This fails, and sets `dlerror`.
+        return unsafe { libc_dlsym(RTLD_NEXT, name) };
+    };
+    // SAFETY: the caller is running, so its library outlasts the reference that is given up here.
+    unsafe {
+        libc::dlclose(own);
+        look_up_in(own, name, caller)
+    }
+}
+
+/// The public start of glibc's `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    base: usize,
+    name: *const c_char,
+    dynamic: Pointer,
+    next: *const LinkMap,
+    previous: *const LinkMap,
+}
+
+fn link_map(code: Pointer) -> Option<&'static LinkMap> {
+    const RTLD_DL_LINKMAP: c_int = 2;
+    let (mut info, mut map) = (mem::MaybeUninit::uninit(), ptr::null_mut());
+    // SAFETY: the loader fills both, and the map lasts while its library's code is running.
+    unsafe {
+        let found = libc::dladdr1(code, info.as_mut_ptr(), &mut map, RTLD_DL_LINKMAP);
+        (found != 0).then(|| map.cast::<LinkMap>().as_ref()).flatten()
+    }
+}
+
+fn is_loaded_before_shim(code: Pointer) -> bool {
+    // SAFETY: what was loaded before the shim is never unloaded.
+    let previous = |map: &&LinkMap| unsafe { map.previous.as_ref() };
+    let mut earlier = std::iter::successors(link_map(route as Pointer), previous).skip(1);
+    link_map(code).is_some_and(|caller| earlier.any(|map| ptr::eq(map, caller)))
+}
+
+/// A loaded program or library.
+#[derive(PartialEq, Eq)]
+pub struct Object {
+    base: u64,
+    file: Vec<u8>,
+}
+
+/// The program or library whose read-only segment holds `bytes`.
+pub fn read_only_owner(bytes: *const [u8]) -> Option<Object> {
+    type Search = (std::ops::Range<u64>, Option<Object>);
+
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: Pointer) -> c_int {
+        // SAFETY: the loader passes a description of one object, and the search from below.
+        let (info, (wanted, found)) = unsafe { (&*info, &mut *search.cast::<Search>()) };
+        // SAFETY: as above.
+        let segments = unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        let holds = |segment: &libc::Elf64_Phdr| {
+            let start = info.dlpi_addr.wrapping_add(segment.p_vaddr);
+            (segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0)
+                && (start <= wanted.start && wanted.end - start <= segment.p_memsz)
+        };
+        if segments.iter().any(holds) {
+            // SAFETY: as above.
+            let file = unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes().into();
+            *found = Some(Object { base: info.dlpi_addr, file });
+        }
+        found.is_some().into()
+    }
+
+    let start = bytes.addr() as u64;
+    let mut search: Search = (start..start + bytes.len() as u64, None);
+    // SAFETY: `visit` is given the type that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
+}

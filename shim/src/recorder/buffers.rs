@@ -1,0 +1,88 @@
+//! The table of the application's buffers, which gives each its identity.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use krec_capture::{Address, BufferId, BufferKind, Range};
+
+use super::backend::Context;
+
+/// How many freed buffers are remembered, so that a pointer into one can be called that.
+const FREED_KEPT: usize = 1024;
+
+/// A live allocation.
+#[derive(Clone)]
+pub struct Buffer {
+    pub id: BufferId,
+    pub kind: BufferKind,
+    pub range: Range,
+    /// The context that allocated it.
+    pub context: Arc<dyn Context>,
+    /// Whether the application has asked for copies with it to be synchronous.
+    pub synchronous: bool,
+}
+
+/// Memory whose allocation the recorder did not see, and what tells it from what lay there before.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Unseen {
+    /// A global of the image with this serial number.
+    Global(Address, u64),
+    /// An allocation to which the driver gave this number.
+    Adopted(Address, u64),
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    live: BTreeMap<Address, Buffer>,
+    freed: VecDeque<(BufferId, Range)>,
+    unseen: HashMap<Unseen, BufferId>,
+    last_id: u64,
+}
+
+impl Buffers {
+    pub fn add(&mut self, kind: BufferKind, range: Range, context: Arc<dyn Context>) {
+        // What the driver has handed out again was freed, by some call that has no hook.
+        while let Some(stale) = self.last_before(range.end()).filter(|old| old.end() > range.start)
+        {
+            self.remove(stale.start);
+        }
+        self.last_id += 1;
+        let id = BufferId(self.last_id);
+        log::trace!("buffer {id}: {range}, {kind}");
+        self.live.insert(range.start, Buffer { id, kind, range, context, synchronous: false });
+    }
+
+    fn last_before(&self, address: Address) -> Option<Range> {
+        self.live.range(..address).next_back().map(|(_, buffer)| buffer.range)
+    }
+
+    pub fn remove(&mut self, start: Address) -> Option<Buffer> {
+        let buffer = self.live.remove(&start)?;
+        log::trace!("buffer {} is freed", buffer.id);
+        self.freed.truncate(FREED_KEPT - 1);
+        self.freed.push_front((buffer.id, buffer.range));
+        Some(buffer)
+    }
+
+    pub fn containing(&mut self, address: Address) -> Option<&mut Buffer> {
+        let (_, below) = self.live.range_mut(..=address).next_back()?;
+        below.range.contains(address).then_some(below)
+    }
+
+    /// The live buffers, by address.
+    pub fn iter(&self) -> impl Iterator<Item = &Buffer> {
+        self.live.values()
+    }
+
+    /// The buffers that were freed last, the latest first.
+    pub fn freed(&self) -> Vec<(BufferId, Range)> {
+        self.freed.iter().copied().collect()
+    }
+
+    pub fn id_of(&mut self, unseen: Unseen) -> BufferId {
+        *self.unseen.entry(unseen).or_insert_with(|| {
+            self.last_id += 1;
+            BufferId(self.last_id)
+        })
+    }
+}

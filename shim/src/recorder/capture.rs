@@ -1,0 +1,199 @@
+//! The two steps of a capture, before and after the launch, and the pause in the hook that joins them.
+
+use std::sync::Arc;
+
+use krec_capture::{
+    BufferKind, Descriptor, FORMAT_VERSION, Image, Status, Symptom, Target, demangle, printable,
+};
+use krec_device::ErrorKind;
+use krec_settings::Memory;
+
+use super::Recorder;
+use super::backend::{Context, Description, Failure, Launch};
+use super::gate::Pass;
+use super::select::{Selected, Site};
+use super::snapshot::{Globals, Snapshot};
+use crate::hook::Call;
+
+/// A capture whose prologue is on disk, and whose kernel has yet to end.
+struct Begun {
+    descriptor: Descriptor,
+    context: Arc<dyn Context>,
+    site: Arc<Site>,
+}
+
+impl Recorder {
+    /// Makes a selected launch between the two steps, and says whether it ran.
+    pub(super) fn capture(
+        &self,
+        pass: &Pass,
+        selected: Selected,
+        launch: &impl Launch,
+        call: &Call,
+    ) -> bool {
+        let timeout = self.settings.timeout;
+        let saves_memory = self.settings.memory != Memory::None;
+        let begun = self.output.check_open().and_then(|()| {
+            let context = launch.context()?;
+            context.check_available()?;
+            let closed = pass.close(timeout)?;
+            // Another thread may have taken the last place while this one waited.
+            if !self.selector.has_room(selected.site) {
+                return Ok(None);
+            }
+            if saves_memory {
+                context.drain(timeout, true)?;
+            }
+            Ok(Some((self.before(&selected, context, launch.describe()?)?, closed)))
+        });
+
+        let accepted = call.forward() == 0;
+        match begun {
+            Ok(Some((begun, _closed))) => {
+                let ended = if saves_memory { launch.wait(timeout) } else { Ok(()) };
+                // A driver that is set to launch synchronously reports a fault from the launch itself.
+                let ran =
+                    accepted || ended.as_ref().is_err_and(|error| error.kind == ErrorKind::Fault);
+                if ran {
+                    self.after(begun, ended);
+                } else if let Err(failure) =
+                    self.output.write(|writer| Ok(writer.withdraw(&begun.descriptor)?))
+                {
+                    log::warn!("a launch that the driver refused is still listed: {failure}");
+                }
+                ran
+            }
+            Err(failure) if accepted => {
+                if !matches!(failure, Failure::Later(_)) {
+                    self.selector.spend(selected.site, false);
+                }
+                self.ledger.skip(&selected.site.kernel, &failure);
+                true
+            }
+            Ok(None) | Err(_) => accepted,
+        }
+    }
+
+    /// Puts the capture on disk as it stands before the launch, so that it outlives a crash.
+    fn before(
+        &self,
+        selected: &Selected,
+        context: Arc<dyn Context>,
+        description: Description,
+    ) -> Result<Begun, Failure> {
+        let Description { image, arguments, attributes, globals, mut warnings } = description;
+        let (site, device) = (selected.site, context.device());
+        warnings.extend(self.ledger.caveats());
+        let parts = image.parts()?;
+        let descriptor = self.output.write(|writer| {
+            let parts =
+                parts.iter().map(|part| writer.store().put_blob(part)).collect::<Result<_, _>>()?;
+            let mut descriptor = Descriptor {
+                format: FORMAT_VERSION,
+                krec_version: env!("CARGO_PKG_VERSION").into(),
+                api: device.api(),
+                kernel: site.kernel.to_string(),
+                shape: site.shape,
+                launch_index: selected.launch_index,
+                occurrences: site.occurrences() + 1,
+                status: Status::NoMemory,
+                symptom: None,
+                warnings,
+                process: self.process.clone(),
+                device: device.info().clone(),
+                pack: writer.pack().into(),
+                image: Image { parts, options: image.options.clone() },
+                attributes,
+                arguments,
+                buffers: Vec::new(),
+                globals: Vec::new(),
+            };
+            if self.settings.memory != Memory::None {
+                let globals = Globals { image_serial: image.serial, placed: &globals };
+                let mut snapshot = Snapshot::new(device, writer.store());
+                snapshot.prologue(&mut descriptor, &self.memory, &globals, self.settings.memory)?;
+                descriptor.status = Status::NoEpilogue;
+                warn_of_memory(&mut descriptor);
+            }
+            writer.publish(&descriptor)?;
+            Ok(descriptor)
+        })?;
+        Ok(Begun { descriptor, context, site: site.clone() })
+    }
+
+    /// Completes the capture with the epilogue, or with the reason why there is none.
+    fn after(&self, begun: Begun, ended: krec_device::Result<()>) {
+        let Begun { mut descriptor, context, site } = begun;
+        let add_epilogue = || {
+            self.output.write(|writer| {
+                let mut complete = Descriptor { status: Status::Complete, ..descriptor.clone() };
+                Snapshot::new(context.device(), writer.store()).epilogue(&mut complete)?;
+                if complete.memory().all(|buffer| buffer.epilogue.is_none()) {
+                    complete.warnings.push(UNCHANGED.into());
+                }
+                writer.update(&complete)?;
+                Ok(complete)
+            })
+        };
+        let trouble = match ended {
+            Ok(()) if descriptor.status == Status::NoMemory || !self.settings.output => None,
+            Ok(()) => match add_epilogue() {
+                Ok(complete) => {
+                    descriptor = complete;
+                    None
+                }
+                Err(failure) => Some(format!("the epilogue could not be saved: {failure}")),
+            },
+            Err(error) if error.kind == ErrorKind::Fault => {
+                (descriptor.status, descriptor.symptom) = (Status::Faulted, Some(Symptom::Fault));
+                Some(format!("the kernel faulted with {error}"))
+            }
+            Err(error) if error.kind == ErrorKind::Timeout => {
+                descriptor.symptom = Some(Symptom::Hang);
+                Some(format!(
+                    "timed out: the kernel was still running after {:?} (KREC_TIMEOUT), so there is no \
+                     epilogue; it may be waiting for the host or for another kernel",
+                    self.settings.timeout
+                ))
+            }
+            Err(error) => Some(format!("the end of the kernel was not seen: {error}")),
+        };
+        if let Some(trouble) = trouble {
+            log::warn!("{}: {trouble}", printable(&demangle(&site.kernel), 100));
+            descriptor.warnings.push(trouble);
+            if let Err(failure) = self.output.write(|writer| Ok(writer.update(&descriptor)?)) {
+                log::warn!("its capture does not say so: {failure}");
+            }
+        }
+        self.selector.spend(&site, true);
+        self.ledger.captured(self.settings.dir.join(descriptor.file_name()), &descriptor, site);
+    }
+}
+
+const UNCHANGED: &str = "the launch changed no byte, so a match proves nothing about other launch \
+    shapes; capture a launch that writes something new (KREC_SKIP, KREC_LAUNCH)";
+
+/// Names the memory that a replay may not see as the kernel did.
+fn warn_of_memory(descriptor: &mut Descriptor) {
+    for (index, argument) in descriptor.arguments.iter().enumerate() {
+        let mut targets = argument.pointers.iter().map(|pointer| pointer.target);
+        if targets.clone().any(|target| target == Target::Unknown) {
+            descriptor.warnings.push(format!(
+                "argument {index} looks like a pointer to no known buffer; replay passes it unchanged"
+            ));
+        }
+        if let Some(Target::Freed { buffer, .. }) =
+            targets.find(|target| matches!(target, Target::Freed { .. }))
+        {
+            descriptor.warnings.push(format!(
+                "argument {index} points into buffer {buffer}, which had been freed"
+            ));
+        }
+    }
+    let shared = |kind| matches!(kind, BufferKind::Managed | BufferKind::Pinned);
+    if descriptor.buffers.iter().any(|buffer| shared(buffer.kind)) {
+        descriptor.warnings.push(
+            "it holds managed or pinned memory, which the host may have written meanwhile".into(),
+        );
+    }
+}

@@ -1,0 +1,144 @@
+//! The gate, which holds other threads' device work while a launch is captured.
+//!
+//! It is a readers-writer lock whose readers write nothing that is shared: each thread raises a flag
+//! of its own, and the thread that closes the gate waits for all of them to fall.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+#[derive(Default)]
+pub struct Gate {
+    closed: AtomicBool,
+    /// Held for as long as the gate is closed, so this is also what held threads sleep on.
+    closer: Mutex<()>,
+    flags: Mutex<Vec<Arc<Flag>>>,
+}
+
+/// Raised while its thread is passing. It has a pair of cache lines to itself.
+#[derive(Default)]
+#[repr(align(128))]
+struct Flag(AtomicBool);
+
+thread_local! {
+    static FLAG: Cell<Option<Arc<Flag>>> = const { Cell::new(None) };
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A thread's way through the gate.
+pub struct Pass<'a> {
+    gate: &'a Gate,
+    flag: Option<Arc<Flag>>,
+}
+
+/// While it lives, no other thread is passing.
+pub struct Closed<'a> {
+    gate: &'a Gate,
+    _closer: MutexGuard<'a, ()>,
+}
+
+impl Gate {
+    /// Waits for any capture to end, and runs `work`. It gets no pass if this thread has one.
+    pub fn enter<T>(&self, work: impl FnOnce(Option<&Pass>) -> T) -> T {
+        if INSIDE.replace(true) {
+            return work(None);
+        }
+        // A thread that is ending has lost its flag, and makes a new one for each call.
+        let flag = FLAG.try_with(Cell::take).ok().flatten().unwrap_or_else(|| self.new_flag());
+        let pass = Pass { gate: self, flag: Some(flag) };
+        // Either this thread sees the gate closed or the closer sees the flag, as both write first.
+        pass.flag().store(true, SeqCst);
+        if self.closed.load(SeqCst) {
+            pass.flag().store(false, Release);
+            let _open = self.closer.lock();
+            pass.flag().store(true, SeqCst);
+        }
+        work(Some(&pass))
+    }
+
+    fn new_flag(&self) -> Arc<Flag> {
+        let (flag, mut flags) = (Arc::<Flag>::default(), self.flags.lock());
+        flags.retain(|flag| Arc::strong_count(flag) > 1);
+        flags.push(flag.clone());
+        flag
+    }
+}
+
+impl Pass<'_> {
+    fn flag(&self) -> &AtomicBool {
+        &self.flag.as_ref().expect("taken only in `drop`").0
+    }
+
+    /// Closes the gate, and waits for the threads that are passing. One may be blocked in the driver.
+    pub fn close(&self, timeout: Duration) -> krec_device::Result<Closed<'_>> {
+        self.flag().store(false, Release);
+        let closed = Closed { gate: self.gate, _closer: self.gate.closer.lock() };
+        self.gate.closed.store(true, SeqCst);
+        let alone = || Ok(self.gate.flags.lock().iter().all(|flag| !flag.0.load(SeqCst)));
+        let waited = krec_device::poll(timeout, alone);
+        // This thread is passing again by the time that the gate opens.
+        self.flag().store(true, SeqCst);
+        waited.map(|()| closed)
+    }
+}
+
+impl Drop for Pass<'_> {
+    fn drop(&mut self) {
+        self.flag().store(false, Release);
+        let _ = FLAG.try_with(|flag| flag.set(self.flag.take()));
+        INSIDE.set(false);
+    }
+}
+
+impl Drop for Closed<'_> {
+    fn drop(&mut self) {
+        self.gate.closed.store(false, SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU32;
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn no_thread_passes_while_another_has_the_gate_closed() {
+        let (gate, passing) = (Gate::default(), AtomicU32::new(0));
+        let step = |close: bool| {
+            gate.enter(|pass| {
+                let closed = close.then(|| pass.unwrap().close(Duration::from_secs(60)).unwrap());
+                let others = passing.fetch_add(1, SeqCst);
+                thread::yield_now();
+                let later = passing.fetch_sub(1, SeqCst) - 1;
+                assert!(closed.is_none() || others + later == 0);
+            })
+        };
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..200).for_each(|round| step(round % 10 == 0)));
+            }
+        });
+    }
+
+    #[test]
+    fn closing_gives_up_on_a_thread_that_is_blocked_and_leaves_the_gate_open() {
+        let gate = &Gate::default();
+        let ((entered, has_entered), (release, released)) =
+            (mpsc::channel(), mpsc::channel::<()>());
+        thread::scope(|scope| {
+            scope.spawn(move || gate.enter(|_| entered.send(()).map(|()| released.recv())));
+            has_entered.recv().unwrap();
+            let timed_out =
+                gate.enter(|pass| pass.unwrap().close(Duration::from_millis(5)).is_err());
+            drop(release);
+            assert!(timed_out && !gate.closed.load(SeqCst));
+        });
+    }
+}

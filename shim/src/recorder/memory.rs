@@ -1,0 +1,230 @@
+//! Serves the application's allocations from the arena where it can, and tracks all of them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use krec_capture::{Address, BufferKind, Range, Size};
+use krec_device::ErrorKind;
+use krec_device::arena::Arena;
+use krec_settings::{Job, Settings};
+use parking_lot::{Mutex, MutexGuard, RwLock};
+
+use super::backend::{Context, Failure, same};
+use super::buffers::{Buffer, Buffers};
+
+pub struct Allocations {
+    settings: Settings,
+    arena_wanted: bool,
+    buffers: Mutex<Buffers>,
+    /// Each device's arena, or `None` where there can be none.
+    arenas: Mutex<HashMap<u32, Option<Arc<Mutex<Served>>>>>,
+    plans: RwLock<Vec<Range>>,
+}
+
+/// A device's arena, and what must be known before its memory is used again.
+struct Served {
+    arena: Arena,
+    /// Freed blocks that queued work may still use, each with the context that allocated it.
+    waiting: Vec<(Arc<dyn Context>, Range)>,
+    /// Contexts on other devices that may use the arena.
+    peers: Vec<Arc<dyn Context>>,
+    has_been_full: bool,
+}
+
+/// Where an address lies.
+pub enum Place {
+    /// Outside every arena: the driver knows as much about it as it would without krec.
+    Driver,
+    /// In a buffer that an arena served.
+    Arena(Buffer),
+    /// In an arena, and in no buffer. The driver might wrongly take it for allocated.
+    Vacant,
+}
+
+impl Allocations {
+    pub fn new(settings: Settings, job: Job) -> Self {
+        // RDMA libraries refuse memory that was mapped by hand.
+        let arena_wanted = settings.arena.unwrap_or(!job.has_peers);
+        let (buffers, arenas, plans) = Default::default();
+        Self { settings, arena_wanted, buffers, arenas, plans }
+    }
+
+    pub(super) fn buffers(&self) -> MutexGuard<'_, Buffers> {
+        self.buffers.lock()
+    }
+
+    /// The address range of each arena.
+    pub(super) fn plans(&self) -> Vec<Range> {
+        self.plans.read().clone()
+    }
+
+    pub fn locate(&self, address: Address) -> Place {
+        if !self.plans.read().iter().any(|plan| plan.contains(address)) {
+            return Place::Driver;
+        }
+        self.buffers()
+            .containing(address)
+            .map_or(Place::Vacant, |buffer| Place::Arena(buffer.clone()))
+    }
+
+    pub fn set_synchronous(&self, address: Address, synchronous: bool) {
+        if let Some(buffer) = self.buffers().containing(address) {
+            buffer.synchronous = synchronous;
+        }
+    }
+
+    /// Serves an allocation from the arena, or returns `None` to leave it to the driver.
+    pub fn serve(&self, context: Arc<dyn Context>, size: Size) -> Option<Address> {
+        // The driver's answer to these is the one to give.
+        if size == Size::ZERO || context.check_available().is_err() {
+            return None;
+        }
+        let served = self.arena(&*context)?;
+        let mut served = served.lock();
+        let address = match served.arena.allocate(context.device(), size) {
+            Ok(None) if !served.has_been_full && size < context.device().info().memory => {
+                served.has_been_full = true;
+                log::info!(
+                    "the arena (KREC_ARENA_SIZE) has no room for {size}; the driver serves it"
+                );
+                None
+            }
+            Ok(address) => address,
+            Err(error) => {
+                log::info!("the arena cannot serve {size}, so the driver does: {error}");
+                None
+            }
+        }?;
+        self.track(BufferKind::Arena, Range::new(address, size), context);
+        Some(address)
+    }
+
+    /// Notes an allocation that the driver has served.
+    pub fn track(&self, kind: BufferKind, range: Range, context: Arc<dyn Context>) {
+        if range.size > Size::ZERO {
+            self.buffers().add(kind, range, context);
+        }
+    }
+
+    /// Has `free` free memory of the driver's, and forgets it if that worked.
+    pub fn untrack(&self, start: Address, free: impl FnOnce() -> bool) {
+        // Once it is free, another thread may be given the address. That buffer has another id.
+        let id_at = |buffers: &mut Buffers| buffers.containing(start).map(|buffer| buffer.id);
+        let id = id_at(&mut self.buffers());
+        if free() {
+            let mut buffers = self.buffers();
+            if id_at(&mut buffers) == id {
+                buffers.remove(start);
+            }
+        }
+    }
+
+    /// Frees an arena buffer. Like a driver's free it waits for the device, and programs rely on
+    /// that. If the wait fails, the memory is held back until a later one succeeds.
+    pub fn release(&self, start: Address) -> Result<(), Failure> {
+        let Some(Buffer { context, range, .. }) = self.buffers().remove(start) else {
+            return Ok(());
+        };
+        let Some(served) = self.arena(&*context) else { return Ok(()) };
+        let (mut blocks, peers) = {
+            let mut served = served.lock();
+            (served.take_waiting(&*context), served.peers.clone())
+        };
+        blocks.push(range);
+        let drain = |user: &Arc<dyn Context>| user.drain(self.settings.timeout, false);
+        let drained = drain(&context).and_then(|()| peers.iter().try_for_each(drain));
+        let mut served = served.lock();
+        match drained {
+            Ok(()) => served.free(&*context, blocks),
+            Err(_) => {
+                served.waiting.extend(blocks.into_iter().map(|block| (context.clone(), block)))
+            }
+        }
+        drained
+    }
+
+    /// Lets `peer` use the arena of `owner`'s device, as it now may that device's other memory.
+    pub fn share(&self, owner: &dyn Context, peer: Arc<dyn Context>) {
+        let Some(served) = self.arena(owner) else { return };
+        let (mut served, ordinal) = (served.lock(), peer.device().info().ordinal);
+        if let Err(error) = served.arena.share(owner.device(), ordinal) {
+            log::warn!("device {ordinal} cannot reach the arena ({error}); set KREC_ARENA=off");
+        }
+        if !served.peers.iter().any(|known| same(known, &*peer)) {
+            served.peers.push(peer);
+        }
+    }
+
+    /// Drops the buffers of a context that has been destroyed, and whose work has so ended.
+    pub fn forget_context(&self, context: &dyn Context) {
+        let mut buffers = self.buffers();
+        let owned = buffers.iter().filter(|buffer| same(&buffer.context, context));
+        let owned: Vec<_> = owned.map(|buffer| (buffer.kind, buffer.range)).collect();
+        for (_, range) in &owned {
+            buffers.remove(range.start);
+        }
+        drop(buffers);
+
+        let arenas = self.arenas.lock().clone();
+        for (ordinal, served) in
+            arenas.iter().filter_map(|(at, served)| Some((at, served.as_ref()?)))
+        {
+            let mut served = served.lock();
+            served.peers.retain(|peer| !same(peer, context));
+            if *ordinal == context.device().info().ordinal {
+                let mut blocks = served.take_waiting(context);
+                let in_arena = owned.iter().filter(|(kind, _)| *kind == BufferKind::Arena);
+                blocks.extend(in_arena.map(|(_, range)| range));
+                served.free(context, blocks);
+            }
+        }
+    }
+
+    fn arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
+        let ordinal = context.device().info().ordinal;
+        if !self.arena_wanted || !self.settings.device.contains(ordinal) {
+            return None;
+        }
+        self.arenas.lock().entry(ordinal).or_insert_with(|| self.new_arena(context)).clone()
+    }
+
+    fn new_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
+        let (device, info) = (context.device(), context.device().info());
+        let limit = self.settings.arena_size.unwrap_or(info.memory);
+        if limit > info.memory {
+            log::warn!(
+                "KREC_ARENA_SIZE is {limit}, more than device {} has; the arena is {}",
+                info.ordinal,
+                info.memory
+            );
+        }
+        let arena = Arena::new(device, info.ordinal, limit.min(info.memory)).inspect_err(|error| {
+            let expected = error.kind == ErrorKind::Unavailable && self.settings.arena.is_none();
+            log::log!(
+                if expected { log::Level::Info } else { log::Level::Warn },
+                "device {} has no arena ({error}), so replay may have to relocate its buffers",
+                info.ordinal
+            );
+        });
+        let arena = arena.ok()?;
+        log::debug!("the arena of device {} is at {}", info.ordinal, arena.plan().start);
+        self.plans.write().push(arena.plan());
+        let (waiting, peers, has_been_full) = Default::default();
+        Some(Arc::new(Mutex::new(Served { arena, waiting, peers, has_been_full })))
+    }
+}
+
+impl Served {
+    fn take_waiting(&mut self, context: &dyn Context) -> Vec<Range> {
+        let taken = self.waiting.extract_if(.., |(owner, _)| same(owner, context));
+        taken.map(|(_, block)| block).collect()
+    }
+
+    fn free(&mut self, context: &dyn Context, blocks: Vec<Range>) {
+        for block in blocks {
+            if let Err(error) = self.arena.free(context.device(), block) {
+                log::info!("the arena cannot give back {block}: {error}");
+            }
+        }
+    }
+}
