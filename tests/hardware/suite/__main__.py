@@ -53,7 +53,7 @@ def parse_arguments() -> tuple[list[Step], Path]:
     steps = [step for step in steps if step.name not in (arguments.skip or [])]
     if not steps:
         parser.error("no step is left to run")
-    if not (ROOT / "build.txt").exists():
+    if not (ROOT / "krec-build.txt").exists():
         parser.error("this folder is not built; use scripts/hardware")
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,9 @@ def device_kept_open() -> Iterator[None]:
     """Outside persistence mode the driver sets a GPU up anew, for seconds, whenever it was left
     without a client (NVIDIA's "Driver Persistence" manual). A run starts hundreds of clients."""
     script = "import ctypes, sys; ctypes.CDLL('libcuda.so.1').cuInit(0); sys.stdin.read()"
-    client = subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE)
+    client = subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, start_new_session=True
+    )
     try:
         yield
     finally:
@@ -103,13 +105,13 @@ def main() -> int:
             with device_kept_open():
                 results += run_steps(steps, work, "Simulated" in device.answer, deadline)
         name = device.answer if device.verdict == "PASS" else "no device"
-        heading = f"krec {(ROOT / 'build.txt').read_text().strip()} on {name}"
+        heading = f"krec {(ROOT / 'krec-build.txt').read_text().strip()} on {name}"
         table = report.table(heading, results, time.monotonic() - started)
         print(table, end="", flush=True)
         (out / "table.txt").write_text(table, encoding="utf-8")
         (out / "results.tar.gz").write_bytes(report.archive(work, results, table))
     print(f"The table, logs and captures are in {out}", file=sys.stderr)
-    return int(any(result.verdict == "FAIL" for result in results))
+    return int(interrupted.is_set() or any(result.verdict == "FAIL" for result in results))
 
 
 if __name__ == "__main__":
