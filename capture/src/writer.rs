@@ -2,9 +2,12 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 
 use crate::store::{self, StoreWriter};
 use crate::{Descriptor, Error, Result, Size};
@@ -75,7 +78,7 @@ impl RecordingWriter {
         let path = self.directory.join(descriptor.file_name());
         let partial = path.with_extension("partial");
         let written = create_private(&partial)
-            .and_then(|mut file| file.write_all(text))
+            .and_then(|file| write_at(&file, text, 0))
             .and_then(|()| fs::rename(&partial, &path));
         if written.is_err() {
             // The error to report is the first one.
@@ -86,8 +89,16 @@ impl RecordingWriter {
     }
 }
 
-pub(crate) fn create_private(path: &Path) -> std::io::Result<File> {
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// A write past `ulimit -f` is refused here, since the kernel would kill the process for it.
+pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| offset + bytes.len() as u64 > limit) {
+        return Err(Errno::FBIG.into());
+    }
+    file.write_all_at(bytes, offset)
 }
 
 fn to_json(descriptor: &Descriptor) -> Vec<u8> {

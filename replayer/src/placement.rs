@@ -14,6 +14,9 @@ const NEAR: Size = Size::gib(4);
 /// Reservations are whole multiples of this if they can be, as large hints are the ones that the
 /// arena has drivers honour.
 const ROUND: Size = Size::gib(1);
+/// Groups move by a multiple of this. The low half of a word then never changes, so an integer that
+/// passed for a pointer because of the padding after it comes to no harm.
+const STEP: Size = Size::gib(4);
 /// Stands in for the granule on a driver without virtual memory.
 const PAGE: Size = Size(64 << 10);
 
@@ -56,10 +59,10 @@ impl<'a> Placement<'a> {
                 None => homeless.push(group),
             }
         }
-        let mut taken = NEAR;
+        let mut taken = STEP;
         for group in homeless {
             // Away from every recorded address, so that a pointer which was missed faults.
-            let wide = group.widen_to(ROUND);
+            let wide = group.widen_to(STEP);
             let is_clear = |new: &Range| !groups.iter().any(|old| old.overlaps(*new));
             let places = plans(device.info().ordinal + 1)
                 .map(|plan| Range::new(plan.start + taken, wide.size));
@@ -76,7 +79,7 @@ impl<'a> Placement<'a> {
                     pieces.into_iter().try_for_each(|piece| placement.allocate(piece))?;
                 }
             }
-            taken += wide.size + NEAR;
+            taken += wide.size + STEP;
         }
         placement.backed.sort();
         Ok(placement)

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+
 use std::path::{Path, PathBuf};
 
 use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, Hash};
-use crate::writer::create_private;
+use crate::writer::{create_private, write_at};
 use crate::{Error, Result, Size};
 
 /// Writes one pack. Readers see a chunk once it is committed.
@@ -33,7 +33,7 @@ impl Tail {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, self.length).map_err(Error::io("write", &self.path))?;
+        write_at(&self.file, bytes, self.length).map_err(Error::io("write", &self.path))?;
         self.length += bytes.len() as u64;
         Ok(())
     }

@@ -82,10 +82,12 @@ impl Allocations {
         let served = self.arena(&*context)?;
         let mut served = served.lock();
         let address = match served.arena.allocate(context.device(), size) {
-            Ok(None) if !served.has_been_full && size < context.device().info().memory => {
+            // Without a chosen size, a full arena is a full device, which the driver will report.
+            Ok(None) if self.settings.arena_size.is_some() && !served.has_been_full => {
                 served.has_been_full = true;
-                log::info!(
-                    "the arena (KREC_ARENA_SIZE) has no room for {size}; the driver serves it"
+                log::warn!(
+                    "the arena has no room for {size} (KREC_ARENA_SIZE); the driver serves what \
+                     does not fit, and replay may have to relocate it"
                 );
                 None
             }

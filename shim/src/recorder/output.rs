@@ -7,7 +7,6 @@ use std::time::Duration;
 use krec_capture::{Capture, RecordingWriter, Size};
 use krec_settings::Settings;
 use parking_lot::Mutex;
-use rustix::process::{Resource, getrlimit};
 
 use super::backend::Failure;
 
@@ -72,8 +71,6 @@ impl Output {
             let half = free.map(|free| Size(free / 2 + writer.used().0 / 2));
             half.map_or(LARGEST_DEFAULT_LIMIT, |half| half.min(LARGEST_DEFAULT_LIMIT))
         });
-        // A write past `ulimit -f` would kill the application with SIGXFSZ.
-        let file_limit = getrlimit(Resource::Fsize).current.map_or(limit, Size);
-        Ok((writer, limit.min(file_limit)))
+        Ok((writer, limit))
     }
 }

@@ -57,9 +57,8 @@ impl Reach {
                 let place = *offset + at;
                 let Some(value) = Address::read(&laid_out, place) else { break };
                 let target = if place % 8 == 0 {
-                    // Inside a struct, a smaller value is more likely two integers.
-                    let whole = bytes.len() == 8 || (at + 8 <= bytes.len() && value.0 >= 1 << 40);
-                    let unknown = whole && value.is_plausible();
+                    let in_struct = at + 8 <= bytes.len() && !resembles_integers(value);
+                    let unknown = (bytes.len() == 8 || in_struct) && value.is_plausible();
                     aligned[place / 8].or(unknown.then_some(Target::Unknown))
                 } else {
                     self.follow(value).filter(|_| is_free(place / 8) && is_free(place / 8 + 1))
@@ -140,6 +139,12 @@ impl Reach {
             .min_by_key(|side| side.range.distance(value))?;
         Some(Target::Outside { buffer: nearest.id, offset: offset_in(nearest.range, value) })
     }
+}
+
+/// Whether a word of a struct is more likely two small integers, or one and padding that still holds
+/// half of some old pointer.
+fn resembles_integers(value: Address) -> bool {
+    value.0 < 1 << 40 || (value.0 as u32) < 1 << 24
 }
 
 fn offset_in(range: Range, value: Address) -> i64 {
