@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use krec_image::cuda::{self, Format, Reach, Wrapper};
 use krec_sim_ptx::{Program, target_of};
+use object::{Object, ObjectSymbol, SymbolKind};
 
 use crate::abi::{In, Out, constants};
 use crate::context::Context;
@@ -26,6 +27,29 @@ pub struct Linker {
     pub sources: Vec<String>,
     /// What `cuLinkComplete` has lent to the caller.
     pub cubins: Vec<Vec<u8>>,
+}
+
+/// An image, ready to be loaded into a context.
+#[derive(Clone)]
+pub struct Executable {
+    pub program: Arc<Program>,
+    /// Whether the addresses of its functions are the same in every run.
+    pub fixed_functions: bool,
+}
+
+impl Executable {
+    fn new(image: &[u8]) -> Result<Self> {
+        // Without `-rdc`, ptxas 13.0 copies a function into each kernel's own section under the name
+        // `$kernel$function`, and its address is its offset there, which no relocation changes.
+        let is_copy = |symbol: object::Symbol| {
+            symbol.kind() == SymbolKind::Text
+                && symbol.name().is_ok_and(|name| name.starts_with('$'))
+        };
+        let code = cuda::select(image, SM).map_err(unreadable)?;
+        let fixed_functions =
+            object::File::parse(&*code).is_ok_and(|elf| elf.symbols().any(is_copy));
+        Ok(Self { program: link(&sources(image)?)?, fixed_functions })
+    }
 }
 
 fn unreadable(cause: krec_image::Error) -> Error {
@@ -49,8 +73,8 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|cause| error!(CUDA_ERROR_FILE_NOT_FOUND, "{}: {cause}", path.display()))
 }
 
-pub fn load_file(path: &Path) -> Result<Arc<Program>> {
-    link(&sources(&read_file(path)?)?)
+pub fn load_file(path: &Path) -> Result<Executable> {
+    Executable::new(&read_file(path)?)
 }
 
 /// The PTX modules that stand for an image on this device.
@@ -78,11 +102,11 @@ pub fn sources(image: &[u8]) -> Result<Vec<String>> {
     sources(&closest.ok_or_else(missing)?.code().map_err(unreadable)?)
 }
 
-/// The same for an image of which the caller gives only the start.
-fn sources_at(image: In<u8>) -> Result<Vec<String>> {
+/// Hands `read` an image of which the caller gives only the start.
+fn read_at<T>(image: In<u8>, read: fn(&[u8]) -> Result<T>) -> Result<T> {
     image.get()?;
     let size = cuda::extent(|offset, length| image.bytes(offset, length).unwrap_or_default());
-    sources(image.bytes(0, size.map_err(unreadable)?)?)
+    read(image.bytes(0, size.map_err(unreadable)?)?)
 }
 
 /// The pointers of a `__fatBinC_Wrapper_t`.
@@ -95,22 +119,26 @@ struct WrapperPointers {
 }
 
 /// Links the image, or the wrapper of one, that starts at `image`.
-pub fn load(image: In<u8>) -> Result<Arc<Program>> {
+pub fn load(image: In<u8>) -> Result<Executable> {
     // A byte at a time, since text may be shorter than the magic number.
     let mut magic = cuda::WRAPPER_MAGIC.to_le_bytes().into_iter().enumerate();
     if !magic.all(|(at, byte)| image.at(at).is_ok_and(|found| found == byte)) {
-        return link(&sources_at(image)?);
+        return read_at(image, Executable::new);
     }
     let wrapper = Wrapper::parse(&image.cast().get()?);
     let wrapper = wrapper.ok_or_else(|| error!(CUDA_ERROR_INVALID_IMAGE, "unknown wrapper"))?;
     let WrapperPointers { fatbin, prelinked, .. } = image.cast().get()?;
-    let outer = sources_at(fatbin).and_then(|sources| link(&sources));
+    let outer = read_at(fatbin, Executable::new);
     if outer.is_ok() || wrapper.version != 2 || prelinked.is_null() {
         return outer;
     }
     let parts = (0..).map_while(|index| prelinked.at(index).ok().filter(|part| !part.is_null()));
-    let sources = parts.map(sources_at).collect::<Result<Vec<_>>>()?.concat();
-    if sources.is_empty() { outer } else { link(&sources) }
+    let sources = parts.map(|part| read_at(part, sources)).collect::<Result<Vec<_>>>()?.concat();
+    if sources.is_empty() {
+        outer
+    } else {
+        Ok(Executable { program: link(&sources)?, fixed_functions: false })
+    }
 }
 
 /// A caller's `CUjit_option` list. Only the outputs matter to an interpreter.

@@ -12,6 +12,7 @@ use crate::context::{Context, Device};
 use crate::driver::Driver;
 use crate::error::{Result, error, require};
 use crate::handle::{Id, random};
+use crate::image::Executable;
 use crate::limits::{SHARED_PER_BLOCK, SHARED_PER_BLOCK_OPT_IN, SM, THREADS_PER_BLOCK};
 use crate::memory::{Kind, Request};
 
@@ -44,7 +45,7 @@ pub struct Function {
 }
 
 pub struct Library {
-    pub program: Arc<Program>,
+    pub executable: Executable,
     pub kernels: Vec<Id<Kernel>>,
 }
 
@@ -152,14 +153,14 @@ impl Driver {
     pub fn load_module(
         &mut self,
         context: Id<Context>,
-        program: Arc<Program>,
+        executable: Executable,
     ) -> Result<Id<Module>> {
         let mut addresses = Vec::new();
-        let instance = self.place(context, &program, &mut addresses);
+        let instance = self.place(context, &executable, &mut addresses);
         let instance = instance.inspect_err(|_| addresses.iter().for_each(|&at| self.free(at)))?;
         let module = Module { context, instance, functions: Vec::new(), library: None };
         let module = self.modules.insert(module);
-        for code in Code::all(&program) {
+        for code in Code::all(&executable.program) {
             let attributes = Attributes::new();
             let function = Function { module, kernel: None, code, attributes, loaded: false };
             self.modules[module].functions.push(self.functions.insert(function));
@@ -171,7 +172,7 @@ impl Driver {
     fn place(
         &mut self,
         context: Id<Context>,
-        program: &Arc<Program>,
+        Executable { program, fixed_functions }: &Executable,
         addresses: &mut Vec<u64>,
     ) -> Result<Arc<Instance>> {
         for variable in program.variables() {
@@ -179,7 +180,8 @@ impl Driver {
             let request = Request::new(kind, context, variable.size.max(1));
             addresses.push(self.allocate(Request { align: variable.align, ..request })?);
         }
-        let function_base = 0x2000_0000_0000 + ((random() % (1 << 20)) << 20);
+        let moving_base = 0x2000_0000_0000 + ((random() % (1 << 20)) << 20);
+        let function_base = if *fixed_functions { 0x100 } else { moving_base };
         let instance = Instance::new(Arc::clone(program), addresses.clone(), function_base)
             .map_err(|cause| error!(CUDA_ERROR_SHARED_OBJECT_INIT_FAILED, "{cause}").loud())?;
         for (index, &address) in addresses.iter().enumerate() {
@@ -194,10 +196,10 @@ impl Driver {
         self.functions.remove_where(|function| function.module == id);
     }
 
-    pub fn load_library(&mut self, program: Arc<Program>) -> Id<Library> {
-        let library = Library { program: Arc::clone(&program), kernels: Vec::new() };
+    pub fn load_library(&mut self, executable: Executable) -> Id<Library> {
+        let library = Library { executable: executable.clone(), kernels: Vec::new() };
         let library = self.libraries.insert(library);
-        for code in Code::all(&program) {
+        for code in Code::all(&executable.program) {
             let kernel = Kernel { library, code, attributes: BTreeMap::new() };
             self.libraries[library].kernels.push(self.kernels.insert(kernel));
         }
@@ -210,7 +212,7 @@ impl Driver {
         if let Some((module, _)) = self.modules.iter().find(|(_, module)| loaded(module)) {
             return Ok(module);
         }
-        let module = self.load_module(context, Arc::clone(&self.libraries.get(id)?.program))?;
+        let module = self.load_module(context, self.libraries.get(id)?.executable.clone())?;
         self.modules[module].library = Some(id);
         for (&function, &kernel) in
             self.modules[module].functions.iter().zip(&self.libraries[id].kernels)

@@ -1,14 +1,11 @@
 //! Libraries and their kernels.
 
 use std::ffi::{c_char, c_void};
-use std::sync::Arc;
-
-use krec_sim_ptx::Program;
 
 use super::functions::parameter;
 use super::modules::{global, unload};
 use super::prelude::*;
-use crate::image::{self, JitOptions};
+use crate::image::{self, Executable, JitOptions};
 use crate::module::{Function, Kernel, Library, Module, find_kernel};
 
 constants!(CUlibraryOption: CU_LIBRARY_NUM_OPTIONS);
@@ -18,7 +15,7 @@ fn load(
     out: Out<Id<Library>>,
     jit: Result<JitOptions>,
     options: Result<Vec<u32>>,
-    link: impl FnOnce() -> Result<Arc<Program>>,
+    link: impl FnOnce() -> Result<Executable>,
 ) -> Status {
     answer(out, |driver| {
         let known = options?.iter().all(|&option| option < CU_LIBRARY_NUM_OPTIONS);
@@ -63,7 +60,7 @@ pub extern "C" fn cuLibraryUnload(id: Id<Library>) -> Status {
 pub extern "C" fn cuLibraryGetKernel(out: Out<Id<Kernel>>, id: Id<Library>, name: Text) -> Status {
     answer(out, |driver| {
         let library = driver.libraries.get(id)?;
-        Ok(library.kernels[find_kernel(&library.program, &name.string()?)?])
+        Ok(library.kernels[find_kernel(&library.executable.program, &name.string()?)?])
     })
 }
 

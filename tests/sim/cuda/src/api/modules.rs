@@ -1,18 +1,15 @@
 //! Modules.
 
 use std::ffi::c_void;
-use std::sync::Arc;
-
-use krec_sim_ptx::Program;
 
 use super::prelude::*;
 use crate::driver::Locked;
-use crate::image::{self, JitOptions};
+use crate::image::{self, Executable, JitOptions};
 use crate::module::{Function, Module, find_kernel};
 
 constants!(CUmoduleLoadingMode: CU_MODULE_LAZY_LOADING);
 
-fn load(out: Out<Id<Module>>, link: impl FnOnce() -> Result<Arc<Program>>) -> Status {
+fn load(out: Out<Id<Module>>, link: impl FnOnce() -> Result<Executable>) -> Status {
     answer(out, |driver| driver.current().and_then(|context| driver.load_module(context, link()?)))
 }
 
