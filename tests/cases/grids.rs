@@ -10,7 +10,9 @@ pub fn numbers_at(lab: &Lab, program: &str, shapes: &[(u32, u32)]) {
     let recording = lab.record(program, "KREC_ARENA_SIZE=512MiB");
     assert_eq!(recording.run.stdout, "sum 509500\n");
     let descriptor = recording.only();
-    assert!(descriptor.buffers.iter().all(|buffer| buffer.kind == BufferKind::Arena));
+    // cudarc's allocations are stream-ordered, and the arena passes those through.
+    let kind = if program.starts_with("cudarc") { BufferKind::Device } else { BufferKind::Arena };
+    assert!(descriptor.buffers.iter().all(|buffer| buffer.kind == kind), "{descriptor:?}");
     assert_eq!(descriptor.warnings, [""; 0]);
     recording.gives_line("", 10, 1);
     for &(teams, threads) in shapes {

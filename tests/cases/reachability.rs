@@ -20,7 +20,7 @@ fn a_linked_list_verifies_when_every_buffer_moves(lab: &Lab) {
 #[apply(on_every_vendor)]
 fn a_mismatch_after_a_move_names_relocation_as_a_possible_cause(lab: &Lab) {
     let recording = lab.record("shapes unstrided", "");
-    recording.krec("replay --verify --relocate --grid 4").exits(1).shows(&["relocat", "may"]);
+    recording.krec("replay --verify --relocate --grid 4").exits(1).shows(&["relocated", "cause"]);
 }
 
 #[apply(on_every_vendor)]

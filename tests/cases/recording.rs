@@ -56,10 +56,11 @@ fn a_process_that_uses_no_gpu_gets_no_thread_file_or_message(lab: &Lab) {
 }
 
 #[apply(on_every_vendor)]
-fn record_keeps_the_commands_own_preload(lab: &Lab) {
+fn record_keeps_the_commands_own_preload_first(lab: &Lab) {
+    // A sanitizer's library refuses any other place.
     let run = Run::of(record_script(lab, "echo $LD_PRELOAD").env("LD_PRELOAD", "libm.so.6"));
     let preloaded: Vec<_> = run.exits(0).stdout.trim_end().split([':', ' ']).collect();
-    assert!(matches!(preloaded[..], [shim, "libm.so.6"] if shim.ends_with("libkrec.so")), "{run}");
+    assert!(matches!(preloaded[..], ["libm.so.6", shim] if shim.ends_with("libkrec.so")), "{run}");
 }
 
 #[apply(on_every_vendor)]

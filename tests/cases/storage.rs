@@ -55,9 +55,9 @@ fn a_directory_that_cannot_be_made_costs_one_line(lab: &Lab) {
 
 #[apply(on_every_vendor)]
 fn a_write_that_fails_midway_costs_only_the_capture(lab: &Lab) {
-    // With the signal ignored, the limit on file sizes makes a write fail as a full disk does.
+    // The limit on file sizes stands in for a full disk. Passing it would kill the program.
     let mut shell = lab.command("bash");
-    shell.args(["-c", r#"trap '' XFSZ; ulimit -S -f 3000; exec "$@""#, "bash"]);
+    shell.args(["-c", r#"ulimit -S -f 3000; exec "$@""#, "bash"]);
     shell.args(lab.program("contents new-noise"));
     let run = Run::of(shell.env("LD_PRELOAD", lab.shim()).env("KREC_COUNT", "all"));
     assert_eq!(

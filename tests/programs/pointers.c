@@ -27,7 +27,9 @@ static void list(void) {
 
 static void in_struct(void) {
     gpu_open("pointers");
-    Span span = {3, new_line(0, 1), COUNT};
+    // Static, so that its padding holds no scrap of an address from the stack.
+    static Span span = {3, NULL, COUNT};
+    span.data = new_line(0, 1);
     gpu_launch("add_span", row(2, 32, NULL), ARGS(ARG(span)));
     expect_line(span.data, 3, 1, NULL);
 }

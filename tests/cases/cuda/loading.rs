@@ -94,6 +94,19 @@ fn one_image_loaded_twice_holds_one_kernel(lab: &Lab) {
 }
 
 #[apply(on_cuda)]
+fn code_addresses_that_move_keep_the_loaders_values(lab: &Lab) {
+    // In a cubin without relocatable code they are offsets, which never move.
+    for image in ["functions.ptx", "functions.linked.fatbin"] {
+        let recording = lab.record(&format!("loading function-table {image}"), "");
+        let globals = recording.only().globals;
+        let table = globals.iter().find(|global| global.name == "operations").unwrap();
+        assert_eq!(table.loader_slots.iter().map(|slot| slot.0).collect::<Vec<_>>(), [0, 8]);
+        recording.gives_line("", -1, -1);
+        recording.gives_line("--relocate", -1, -1);
+    }
+}
+
+#[apply(on_cuda)]
 fn a_bad_image_gets_the_drivers_answer(lab: &Lab) {
     replays(lab, "junk");
 }

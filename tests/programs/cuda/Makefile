@@ -13,11 +13,14 @@ IMAGES := $(OUT)/images
 NVCC := $(CUDA)/bin/nvcc -lineinfo -Werror all-warnings -I.
 GENCODE := $(foreach sm,$(ARCHITECTURES),-gencode arch=compute_$(sm),code=sm_$(sm))
 CUBINS := $(foreach sm,$(ARCHITECTURES),$(patsubst %,%.sm_$(sm).cubin,$(KERNELS) stepped))
-FATBINS := arrays.fatbin arrays.zstd.fatbin arrays.lz4.fatbin arrays.ptx.fatbin linked.fatbin
+FATBINS := arrays.fatbin arrays.zstd.fatbin arrays.lz4.fatbin arrays.ptx.fatbin
+LINKED := linked.fatbin functions.linked.fatbin
+PTX := arrays.ptx functions.ptx
 PARTS := caller.part.fatbin callee.part.fatbin caller.part.ptx callee.part.ptx
 
 .PHONY: programs
-programs: $(PROGRAMS) $(OUT)/routes $(addprefix $(IMAGES)/,$(CUBINS) $(FATBINS) $(PARTS) arrays.ptx)
+programs: $(PROGRAMS) $(OUT)/routes
+programs: $(addprefix $(IMAGES)/,$(CUBINS) $(FATBINS) $(LINKED) $(PTX) $(PARTS))
 
 # Gives the linker the driver's names and soname, so that building needs no driver.
 $(VENDOR_LIBS): $(patsubst %,$(OBJECTS)/%.o,gpu $(VENDOR_PROGRAMS))
@@ -34,6 +37,8 @@ $(IMAGES)/%.part.fatbin: %.cu $(wildcard kernels/*.h)
 	$(NVCC) $(GENCODE) -rdc=true -fatbin $< -o $@
 
 $(IMAGES)/linked.fatbin: $(IMAGES)/caller.part.fatbin $(IMAGES)/callee.part.fatbin
+$(IMAGES)/functions.linked.fatbin: $(IMAGES)/functions.part.fatbin
+$(addprefix $(IMAGES)/,$(LINKED)):
 	$(NVCC) $(GENCODE) -dlink -fatbin -cudadevrt none $^ -o $@
 
 $(IMAGES)/%.ptx: %.cu $(wildcard kernels/*.h)
@@ -48,7 +53,7 @@ $(foreach sm,$(ARCHITECTURES),$(eval $(call cubin_rule,$(sm))))
 FATBINARY = $(CUDA)/bin/fatbinary --64 --create=$@
 PTX_ENTRY := --image3=kind=ptx,sm=80,file=$(IMAGES)/arrays.ptx
 ENTRIES := $(foreach sm,$(ARCHITECTURES),--image3=kind=elf,sm=$(sm),file=$(IMAGES)/arrays.sm_$(sm).cubin)
-$(addprefix $(IMAGES)/,$(filter arrays.%,$(FATBINS))): $(addprefix $(IMAGES)/,arrays.ptx $(filter arrays.%,$(CUBINS)))
+$(addprefix $(IMAGES)/,$(FATBINS)): $(addprefix $(IMAGES)/,arrays.ptx $(filter arrays.%,$(CUBINS)))
 
 $(IMAGES)/arrays.fatbin:
 	$(FATBINARY) --compress=false $(ENTRIES) $(PTX_ENTRY)

@@ -36,12 +36,16 @@ static const char *scratch_file(const char *name) {
     return "scratch-image";
 }
 
+static void launch(CUfunction function, long *data, long value) {
+    unsigned count = COUNT;
+    void *arguments[] = {&data, &value, &count};
+    CU(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, arguments, NULL));
+}
+
 // Runs a kernel that must set element i to `10 + step * i`.
 static void run(CUfunction function, long step) {
-    long *data = new_line(20, 0), first = 10;
-    unsigned count = COUNT;
-    CU(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&data, &first, &count},
-                      NULL));
+    long *data = new_line(20, 0);
+    launch(function, data, 10);
     expect_line(data, 10, step, NULL);
     gpu_free(data);
 }
@@ -201,6 +205,15 @@ static void same_image_twice(void) {
         run_module(module_from(cuModuleLoadData, "arrays.sm_%d.cubin"), 1);
 }
 
+// The kernel calls the second entry of a table that the loader fills with code addresses.
+static void function_table(void) {
+    CUfunction function;
+    CU(cuModuleGetFunction(&function, module_from(cuModuleLoadData, word(0)), "operate"));
+    long *data = new_line(1, 1);
+    launch(function, data, 1);
+    expect_line(data, -1, -1, NULL);
+}
+
 static void junk(void) {
     CUmodule module;
     open_device();
@@ -217,4 +230,5 @@ SCENARIOS({"module-file", module_file}, {"module-data", module_data},
           {"library-file", library_file}, {"library-preserved", library_preserved},
           {"library-global", library_global}, {"wrapper-1", wrapper_1}, {"wrapper-2", wrapper_2},
           {"linker", linker}, {"reload-module", reload_module}, {"reload-library", reload_library},
-          {"same-image-twice", same_image_twice}, {"junk", junk})
+          {"same-image-twice", same_image_twice}, {"function-table", function_table},
+          {"junk", junk})
