@@ -8,7 +8,11 @@ from pathlib import Path
 
 from probes import ROOT
 from suite.recording import BIN
+from suite.report import files_in, size_of
 from suite.step import OutOfTime, Workspace, judge
+
+#: What a test that passed may leave, so that the archive has room for the other steps' captures.
+KEPT_BYTES = 128 << 10
 
 
 def _unpacked_programs(space: Workspace) -> Path:
@@ -42,6 +46,10 @@ def harness(space: Workspace) -> str:
     passed = [name for name, it in verdicts.items() if it == "ok" and name not in skipping]
     failed = [name for name, it in verdicts.items() if it == "FAILED"]
     skipped = len(verdicts) - len(passed) - len(failed)
+    for name in passed:
+        for folder in space.recordings.glob(name.replace("::", ".") + ".*"):
+            if size_of(files_in(folder)) > KEPT_BYTES:
+                shutil.rmtree(folder, ignore_errors=True)
 
     answer = f"{len(passed)} passed, {skipped} skipped, {len(failed)} failed"
     answer += f": {', '.join(failed[:5])}" if failed else ""

@@ -42,11 +42,11 @@ def _pack(files: dict[str, bytes]) -> bytes:
     return gzip.compress(piece.getvalue(), compresslevel=6)
 
 
-def _files(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     return [it for it in folder.rglob("*") if it.is_file() and not it.is_symlink()]
 
 
-def _size(files: list[Path]) -> int:
+def size_of(files: list[Path]) -> int:
     return sum(file.stat().st_size for file in files)
 
 
@@ -63,10 +63,10 @@ def _recordings(work: Path, results: list[Result]) -> Iterator[tuple[str, list[P
     data = []
     for result in results:
         for folder in sorted(work.glob(f"{result.name}/recordings/*")):
-            name, files = str(folder.relative_to(work)), _files(folder)
+            name, files = str(folder.relative_to(work)), files_in(folder)
             yield f"the descriptors of {name}", [it for it in files if it.suffix == ".json"]
             rest = [it for it in files if it.suffix != ".json"]
-            data.append((result.verdict != "FAIL", _size(rest), f"the data of {name}", rest))
+            data.append((result.verdict != "FAIL", size_of(rest), f"the data of {name}", rest))
     for _, _, name, files in sorted(data):
         yield name, files
 
@@ -79,12 +79,12 @@ def archive(work: Path, results: list[Result], text: str) -> bytes:
     left_out = []
     for name, files in _recordings(work, results):
         piece = None
-        if _size(files) <= RECORDING_BYTES and time.monotonic() < deadline:
+        if size_of(files) <= RECORDING_BYTES and time.monotonic() < deadline:
             piece = _pack({str(it.relative_to(work)): it.read_bytes() for it in files})
         if piece and len(packed) + len(piece) <= ARCHIVE_BYTES:
             packed += piece
         else:
-            left_out.append(f"{name}: {_size(files)} bytes\n")
+            left_out.append(f"{name}: {size_of(files)} bytes\n")
     if left_out:
         packed += _pack({"left-out.txt": "".join(left_out).encode()})
     return bytes(packed + gzip.compress(bytes(2 * tarfile.BLOCKSIZE)))
