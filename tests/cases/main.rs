@@ -2,6 +2,7 @@
 
 mod arena;
 mod bad_input;
+mod compatibility;
 mod cuda;
 mod globals;
 mod grids;
