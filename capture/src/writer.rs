@@ -90,7 +90,9 @@ impl RecordingWriter {
 }
 
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    // In a process whose stderr is closed, the file would take its number and get its messages.
+    Ok(rustix::io::fcntl_dupfd_cloexec(file, 3)?.into())
 }
 
 /// A write past `ulimit -f` is refused here, since the kernel would kill the process for it.

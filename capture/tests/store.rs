@@ -85,7 +85,7 @@ proptest! {
 
     #[test]
     fn any_changed_bit_of_a_pack_or_its_index_is_noticed(
-        bytes in data(), in_index: bool, place: prop::sample::Index, bit in 0..8,
+        bytes in data(), in_index: bool, place: prop::sample::Index, bit in 0..8u8,
     ) {
         let directory = tempfile::tempdir().unwrap();
         let mut writer = RecordingWriter::create(directory.path()).unwrap();
@@ -93,7 +93,8 @@ proptest! {
         let capture = publish(&mut writer, blob);
         let path = pack_file(directory.path(), &writer, if in_index { "index" } else { "pack" });
         let mut file = fs::read(&path).unwrap();
-        *place.get_mut(&mut file) ^= 1 << bit;
+        let at = place.index(file.len());
+        file[at] ^= 1 << bit;
         fs::write(&path, file).unwrap();
         // An offset that has moved may still find the same bytes.
         if let Ok(read) = capture.store().unwrap().read_blob(blob) {

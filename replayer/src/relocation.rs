@@ -22,22 +22,23 @@ impl Move {
 pub struct Relocation {
     /// Every buffer and global, moved or not, by recorded address.
     moves: Vec<Move>,
-    /// The addresses that the loader wrote into globals, then and now. Some are of code.
-    loaded: HashMap<Address, Address>,
+    /// Single values, then and now: arguments, and what the loader wrote into globals, such as the
+    /// addresses of code.
+    exact: HashMap<Address, Address>,
     /// From the lowest to the highest value that changes; `None` if nothing has moved.
     changing: Option<Range>,
 }
 
 impl Relocation {
-    pub fn new(mut moves: Vec<Move>, mut loaded: HashMap<Address, Address>) -> Self {
+    pub fn new(mut moves: Vec<Move>, mut exact: HashMap<Address, Address>) -> Self {
         moves.sort_by_key(|moved| moved.from);
-        loaded.retain(|then, now| then != now);
+        exact.retain(|then, now| then != now);
         let moved = moves.iter().filter(|moved| moved.from.start != moved.to);
         let moved = moved.map(|moved| Range::new(moved.from.start, moved.from.size + Size(1)));
         // On some GPUs the address of a function is a small offset, which any integer may equal.
         let code =
-            loaded.keys().filter(|then| then.is_plausible()).map(|&then| Range::new(then, Size(1)));
-        Self { changing: moved.chain(code).reduce(Range::hull), moves, loaded }
+            exact.keys().filter(|then| then.is_plausible()).map(|&then| Range::new(then, Size(1)));
+        Self { changing: moved.chain(code).reduce(Range::hull), moves, exact }
     }
 
     /// The relocation that leads back to the recorded addresses.
@@ -49,7 +50,7 @@ impl Relocation {
         };
         Self::new(
             self.moves.iter().map(back).collect(),
-            self.loaded.iter().map(|(&then, &now)| (now, then)).collect(),
+            self.exact.iter().map(|(&then, &now)| (now, then)).collect(),
         )
     }
 
@@ -63,14 +64,14 @@ impl Relocation {
         match below.filter(|moved| moved.from.distance(value) == Size::ZERO) {
             Some(moved) => moved.shift(value),
             None => {
-                self.loaded.get(&value).filter(|_| value.is_plausible()).copied().unwrap_or(value)
+                self.exact.get(&value).filter(|_| value.is_plausible()).copied().unwrap_or(value)
             }
         }
     }
 
     /// Whether `now` is what the recorded value `then` could have become.
     pub fn explains(&self, then: Address, now: Address) -> bool {
-        self.apply(then) == now || self.loaded.get(&then) == Some(&now)
+        self.apply(then) == now || self.exact.get(&then) == Some(&now)
     }
 
     /// Relocates the pointers in `bytes`, which were at `address`, and says how many there were.
@@ -84,9 +85,10 @@ impl Relocation {
         changes.len() as u64
     }
 
-    /// Relocates the marked pointers of `arguments`, and says how many changed.
-    pub fn apply_to_arguments(&self, arguments: &mut [Argument]) -> u64 {
-        let (mut laid_out, mut changed) = (Argument::lay_out(arguments), 0);
+    /// Relocates the marked pointers of `arguments`, and says how many changed. From then on the same
+    /// values change in memory too, as the kernel may store one that lies in no buffer.
+    pub fn apply_to_arguments(&mut self, arguments: &mut [Argument]) -> u64 {
+        let (mut laid_out, mut changes) = (Argument::lay_out(arguments), Vec::new());
         for pointer in Argument::pointers(arguments) {
             let (value, moves) = (pointer.value, self.moves.iter());
             let now = match pointer.target {
@@ -97,17 +99,19 @@ impl Relocation {
                 Target::Freed { .. } => moves
                     .min_by_key(|moved| moved.from.distance(value))
                     .map(|moved| moved.shift(value)),
-                Target::Unknown => self.loaded.get(&value).copied(),
+                Target::Unknown => self.exact.get(&value).copied(),
             };
             if let Some(now) = now.filter(|&now| now != value) {
                 now.write(&mut laid_out, pointer.place);
-                changed += 1;
+                changes.push((value, now));
             }
         }
         for Argument { offset, bytes, .. } in arguments {
             *bytes = laid_out[*offset..][..bytes.len()].into();
         }
-        changed
+        let exact = self.exact.drain().chain(changes.iter().copied()).collect();
+        *self = Self::new(std::mem::take(&mut self.moves), exact);
+        changes.len() as u64
     }
 }
 
@@ -124,9 +128,9 @@ mod tests {
             from: Range::new(Address(BASE + from), Size(0x100)),
             to: Address(BASE + from + by),
         };
-        let loaded = [(0x50, 0x90), (BASE + 0x800, 0x7000_0000_0000)];
-        let loaded = loaded.map(|(then, now)| (Address(then), Address(now)));
-        Relocation::new(vec![moved(2, 0x100, 0x9000), moved(1, 0, 0x1000)], loaded.into())
+        let exact = [(0x50, 0x90), (BASE + 0x800, 0x7000_0000_0000)];
+        let exact = exact.map(|(then, now)| (Address(then), Address(now)));
+        Relocation::new(vec![moved(2, 0x100, 0x9000), moved(1, 0, 0x1000)], exact.into())
     }
 
     #[test]

@@ -50,8 +50,8 @@ pub(crate) fn replay_watched(
     let kernel = device
         .load(&parts, &descriptor.image.options, &descriptor.kernel)
         .map_err(|error| cannot_load(&error, &*device, descriptor))?;
-    let memory = Memory::new(&*device, &store, descriptor, &placement, &*kernel)?;
-    let (launch, in_arguments) = relocated_launch(descriptor, options, &memory);
+    let mut memory = Memory::new(&*device, &store, descriptor, &placement, &*kernel)?;
+    let (launch, in_arguments) = relocated_launch(descriptor, options, &mut memory);
 
     let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
     for repetition in 0..options.repetitions.get() {
@@ -118,7 +118,11 @@ fn declaration(
     Ok(Some(declared.clone()))
 }
 
-fn relocated_launch(descriptor: &Descriptor, options: &Options, memory: &Memory) -> (Launch, u64) {
+fn relocated_launch(
+    descriptor: &Descriptor,
+    options: &Options,
+    memory: &mut Memory,
+) -> (Launch, u64) {
     let (mut arguments, mut attributes) =
         (descriptor.arguments.clone(), descriptor.attributes.clone());
     let relocated = memory.relocation.apply_to_arguments(&mut arguments);

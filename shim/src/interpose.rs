@@ -81,6 +81,10 @@ impl Library {
         Some(self.loaded()?.real[index] as *const ()).filter(|real| !real.is_null())
     }
 
+    pub fn is_hook(&self, function: Pointer) -> bool {
+        self.hooks.iter().any(|hook| hook.ours as Pointer == function)
+    }
+
     /// The hook for `function` if it is one of the driver's that has one, or else `function`.
     /// This makes no call to the loader.
     pub fn swap(&self, function: Pointer) -> Pointer {

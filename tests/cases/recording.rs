@@ -83,6 +83,24 @@ fn record_passes_a_signal_on_to_the_command(lab: &Lab) {
 }
 
 #[apply(on_every_vendor)]
+fn a_signal_to_the_whole_group_reaches_the_command_once(lab: &Lab) {
+    let mut record = lab.krec_command("record --");
+    let mut running = Running::start(record.args(lab.program("signals count")));
+    // Real-time signals queue, so none is merged with its twin.
+    running.signal_group_when(libc::SIGRTMIN(), || lab.path("ready").exists());
+    running.signal_when(libc::SIGRTMIN() + 1, || true);
+    assert_eq!(running.finish().exits(0).stdout, "1\n");
+}
+
+#[apply(on_every_vendor)]
+fn a_closed_stderr_does_not_put_the_report_into_the_capture(lab: &Lab) {
+    let mut shell = lab.command("sh");
+    shell.args(["-c", r#"exec "$@" 2>&-"#, "sh"]).args(lab.program("shapes in-place"));
+    let run = Run::of(shell.env("LD_PRELOAD", lab.shim()));
+    Recording::new(lab, "krec-out", run).verifies("");
+}
+
+#[apply(on_every_vendor)]
 fn record_names_a_command_that_does_not_exist(lab: &Lab) {
     let run = lab.krec("record -- ./no-such-program");
     assert!(!run.says(&["no-such-program"]).says_once(&[]).status.success());

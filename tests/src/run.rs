@@ -39,9 +39,18 @@ impl Running {
 
     /// Waits until `ready` holds, and sends `signal` to the child alone.
     pub fn signal_when(&mut self, signal: i32, ready: impl Fn() -> bool) {
+        self.send_when(signal, self.pid(), ready);
+    }
+
+    /// The same, to the child's whole process group.
+    pub fn signal_group_when(&mut self, signal: i32, ready: impl Fn() -> bool) {
+        self.send_when(signal, -self.pid(), ready);
+    }
+
+    fn send_when(&mut self, signal: i32, target: i32, ready: impl Fn() -> bool) {
         self.poll(|running| (ready() || running.status().is_some()).then_some(()));
         assert!(self.status().is_none(), "`{}` ended too early", self.command);
-        send(signal, self.pid());
+        send(signal, target);
     }
 
     /// Waits for the child to end.

@@ -94,6 +94,9 @@ calls! {
     fn cuMemFree_v2(address: CUdeviceptr);
     fn cuMemHostAlloc(memory: *mut *mut c_void, size: usize, flags: c_uint);
     fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream);
+    fn cuMemcpyPeerAsync(
+        to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext,
+        size: usize, stream: CUstream);
     fn cuMemsetD8Async(to: CUdeviceptr, byte: u8, size: usize, stream: CUstream);
     fn cuMemGetAddressRange_v2(base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr);
     fn cuPointerGetAttributes(
@@ -121,6 +124,8 @@ calls! {
     fn cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
     fn cuModuleGetGlobal_v2(
         address: *mut CUdeviceptr, size: *mut usize, module: CUmodule, name: *const c_char);
+    fn cuLibraryGetGlobal(
+        address: *mut CUdeviceptr, size: *mut usize, library: CUlibrary, name: *const c_char);
     fn cuLibraryGetModule(module: *mut CUmodule, library: CUlibrary);
     fn cuLinkCreate_v2(
         count: c_uint, options: *mut c_uint, values: *mut *mut c_void, link: *mut CUlinkState);

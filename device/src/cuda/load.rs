@@ -39,6 +39,9 @@ pub(super) fn inspect(parts: &[&[u8]], sm: u32) -> Result<Contents> {
         all.kernels.extend(kernels);
         all.globals.extend(globals);
     }
+    // A weak or template variable is defined in each part that uses it.
+    all.globals.sort_by(|one, other| one.name.cmp(&other.name));
+    all.globals.dedup_by(|one, other| one.name == other.name);
     Ok(all)
 }
 

@@ -6,7 +6,7 @@ use krec_device::cuda::attributes::LaunchConfig;
 use krec_device::cuda::sys::*;
 
 use super::{
-    LIBRARY, code, contexts, held, launch, memory, pointers, resolver, streams, unhandled,
+    LIBRARY, code, contexts, copies, held, launch, memory, pointers, resolver, streams, unhandled,
 };
 use crate::hook::{Status, hooks};
 
@@ -59,6 +59,9 @@ hooks! {
             => code::function_of_module;
         [cuLibraryGetKernel](kernel: *mut CUkernel, library: CUlibrary, name: *const c_char)
             => code::kernel_of_library;
+        [cuModuleGetGlobal_v2, cuLibraryGetGlobal](
+            address: *mut CUdeviceptr, size: *mut usize, owner: *mut c_void, name: *const c_char
+        ) => code::global;
         [cuKernelGetFunction](function: *mut CUfunction, kernel: CUkernel) => code::function_of_kernel;
 
         [cuMemAlloc_v2](address: *mut CUdeviceptr, size: usize) => memory::allocate;
@@ -80,6 +83,15 @@ hooks! {
         [cuMemFreeAsync, cuMemFreeAsync_ptsz](address: CUdeviceptr, stream: CUstream)
             => memory::free_in_stream;
 
+        [cuMemcpy, cuMemcpy_ptds, cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds](
+            to: CUdeviceptr, from: CUdeviceptr, size: usize
+        ) => copies::linear;
+        [cuMemcpyAsync, cuMemcpyAsync_ptsz, cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz](
+            to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream
+        ) => copies::linear_in_stream;
+
+        [cuMemRetainAllocationHandle](handle: *mut u64, address: CUdeviceptr)
+            => pointers::retain_handle;
         [cuMemGetAddressRange_v2](base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr)
             => pointers::address_range;
         [cuPointerGetAttribute](value: *mut c_void, attribute: c_uint, address: CUdeviceptr)
@@ -117,27 +129,25 @@ hooks! {
     opaque {
         // Work that changes device memory waits for a capture to end.
         [
-            cuMemcpy, cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz,
+            cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz,
             cuMemcpy2DUnaligned, cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds, cuMemcpy2D_v2,
             cuMemcpy2D_v2_ptds, cuMemcpy3D, cuMemcpy3DAsync, cuMemcpy3DAsync_v2,
             cuMemcpy3DAsync_v2_ptsz, cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz,
             cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_ptsz, cuMemcpy3DPeer,
             cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz, cuMemcpy3DPeer_ptds,
             cuMemcpy3DWithAttributesAsync, cuMemcpy3DWithAttributesAsync_ptsz, cuMemcpy3D_v2,
-            cuMemcpy3D_v2_ptds, cuMemcpyAsync, cuMemcpyAsync_ptsz, cuMemcpyAtoA, cuMemcpyAtoA_v2,
-            cuMemcpyAtoA_v2_ptds, cuMemcpyAtoD, cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds, cuMemcpyAtoH,
-            cuMemcpyAtoHAsync, cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz, cuMemcpyAtoH_v2,
-            cuMemcpyAtoH_v2_ptds, cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz,
-            cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz, cuMemcpyDtoA, cuMemcpyDtoA_v2,
-            cuMemcpyDtoA_v2_ptds, cuMemcpyDtoD, cuMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2,
-            cuMemcpyDtoDAsync_v2_ptsz, cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds, cuMemcpyDtoH,
-            cuMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz, cuMemcpyDtoH_v2,
-            cuMemcpyDtoH_v2_ptds, cuMemcpyHtoA, cuMemcpyHtoAAsync, cuMemcpyHtoAAsync_v2,
-            cuMemcpyHtoAAsync_v2_ptsz, cuMemcpyHtoA_v2, cuMemcpyHtoA_v2_ptds, cuMemcpyHtoD,
-            cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz, cuMemcpyHtoD_v2,
-            cuMemcpyHtoD_v2_ptds, cuMemcpyPeer, cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz,
-            cuMemcpyPeer_ptds, cuMemcpyWithAttributesAsync, cuMemcpyWithAttributesAsync_ptsz,
-            cuMemcpy_ptds
+            cuMemcpy3D_v2_ptds, cuMemcpyAtoA, cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds, cuMemcpyAtoD,
+            cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds, cuMemcpyAtoH, cuMemcpyAtoHAsync,
+            cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz, cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_ptds,
+            cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz, cuMemcpyBatchAsync_v2,
+            cuMemcpyBatchAsync_v2_ptsz, cuMemcpyDtoA, cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_ptds,
+            cuMemcpyDtoD, cuMemcpyDtoDAsync, cuMemcpyDtoH, cuMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2,
+            cuMemcpyDtoHAsync_v2_ptsz, cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds, cuMemcpyHtoA,
+            cuMemcpyHtoAAsync, cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz, cuMemcpyHtoA_v2,
+            cuMemcpyHtoA_v2_ptds, cuMemcpyHtoD, cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2,
+            cuMemcpyHtoDAsync_v2_ptsz, cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds, cuMemcpyPeer,
+            cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz, cuMemcpyPeer_ptds,
+            cuMemcpyWithAttributesAsync, cuMemcpyWithAttributesAsync_ptsz
         ] => held;
         [
             cuMemsetD16, cuMemsetD16Async, cuMemsetD16Async_ptsz, cuMemsetD16_v2,

@@ -7,9 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::{fs, slice};
 
-use krec_capture::Attribute;
+use krec_capture::{Address, Attribute, Range, Size};
 use krec_device::cuda::attributes::record_jit_options;
-use krec_device::cuda::sys::{CUfunction, CUkernel, CUlibrary, CUlibraryOption, CUmodule};
+use krec_device::cuda::sys::{
+    CUdeviceptr, CUfunction, CUkernel, CUlibrary, CUlibraryOption, CUmodule,
+};
 use krec_image::cuda::{WRAPPER_MAGIC, Wrapper, extent};
 
 use super::functions::{Entry, Owner, name};
@@ -156,11 +158,14 @@ pub unsafe fn library_from_file(
 
 pub unsafe fn unload(call: &Call, owner: *mut c_void) -> Status {
     between_captures(call, |cuda| {
+        let image = cuda.functions.image(owner.addr());
         // Once the call is made, another thread may be given the same handles.
         let forgotten = cuda.functions.take_owner(owner.addr());
         cuda.recorder.forget_functions();
-        if call.forward() != 0 {
-            cuda.functions.restore(forgotten);
+        match (call.forward(), image) {
+            (0, Some(image)) => cuda.recorder.memory.forget_image(image.serial),
+            (0, None) => {}
+            _ => cuda.functions.restore(forgotten),
         }
         call.forward()
     })
@@ -201,6 +206,36 @@ pub unsafe fn kernel_of_library(
         // SAFETY: the driver has accepted the name and written the handle.
         let (handle, name) = unsafe { (*kernel, name(text)) };
         cuda.add_function(handle.addr(), Entry { name, owner: library.addr(), context: None });
+    })
+}
+
+/// The size is asked for again, as the application need not have asked.
+pub unsafe fn global(
+    call: &Call,
+    out: *mut CUdeviceptr,
+    _size: *mut usize,
+    owner: *mut c_void,
+    name: *const c_char,
+) -> Status {
+    afterwards(call, |cuda| {
+        let (Some(image), Some(context)) = (cuda.functions.image(owner.addr()), cuda.current())
+        else {
+            return;
+        };
+        let (driver, mut address, mut size) = (&cuda.driver, 0, 0);
+        // SAFETY: the driver has just accepted the handle and the name, and writes to locals.
+        let found = unsafe {
+            match call.name {
+                "cuLibraryGetGlobal" => {
+                    driver.cuLibraryGetGlobal(&mut address, &mut size, owner.cast(), name)
+                }
+                _ => driver.cuModuleGetGlobal_v2(&mut address, &mut size, owner.cast(), name),
+            }
+        };
+        if found.is_ok() && !out.is_null() {
+            let range = Range::new(Address(address), Size(size as u64));
+            cuda.recorder.memory.track_global(range, context, image.serial);
+        }
     })
 }
 

@@ -47,6 +47,10 @@ impl Functions {
         self.owners.read().get(&handle).cloned()
     }
 
+    pub fn image(&self, owner: usize) -> Option<Arc<Image>> {
+        self.owner(owner)?.image.ok()
+    }
+
     /// Returns whether the handle meant something else before.
     pub fn add(&self, handle: usize, entry: Entry) -> bool {
         self.entries.write().insert(handle, entry.clone()).is_some_and(|old| old != entry)

@@ -110,7 +110,7 @@ impl Launch for CudaLaunch<'_> {
 
     fn identify(&self) -> (Arc<str>, Option<Arc<Image>>) {
         let Some(entry) = self.cuda.entry(self.function) else { return ("(unnamed)".into(), None) };
-        (entry.name, self.cuda.functions.owner(entry.owner).and_then(|owner| owner.image.ok()))
+        (entry.name, self.cuda.functions.image(entry.owner))
     }
 
     fn context(&self) -> Result<Arc<dyn backend::Context>, Failure> {

@@ -10,8 +10,8 @@ use krec_device::cuda::sys::{CUdeviceptr, CUmemoryPool, CUstream};
 
 use super::{Cuda, afterwards, between_captures, recording, streams};
 use crate::hook::{Call, Status};
-use crate::recorder::Place;
 use crate::recorder::backend::{Context, Failure};
+use crate::recorder::{Lifetime, Place};
 
 impl Cuda {
     /// Serves `size` bytes from the arena, unless the driver is the one to answer.
@@ -23,12 +23,19 @@ impl Cuda {
     }
 
     fn track(&'static self, kind: BufferKind, address: CUdeviceptr, size: usize) {
+        self.track_for(Lifetime::Context, kind, address, size);
+    }
+
+    fn track_for(
+        &'static self,
+        lifetime: Lifetime,
+        kind: BufferKind,
+        address: CUdeviceptr,
+        size: usize,
+    ) {
         if let Some(context) = self.current() {
-            self.recorder.memory.track(
-                kind,
-                Range::new(Address(address), Size(size as u64)),
-                context,
-            );
+            let range = Range::new(Address(address), Size(size as u64));
+            self.recorder.memory.track(kind, range, context, lifetime);
         }
     }
 
@@ -137,7 +144,7 @@ pub unsafe fn allocate_in_stream(
             // In a graph it is a node, and has memory only while the graph runs.
             if !cuda.is_capturing(streams::explicit(call, stream)) {
                 // SAFETY: the driver has just written there.
-                cuda.track(BufferKind::Device, unsafe { *out }, size);
+                cuda.track_for(Lifetime::Device, BufferKind::Device, unsafe { *out }, size);
             }
         })
     })

@@ -7,6 +7,7 @@
 mod calls;
 mod code;
 mod contexts;
+mod copies;
 mod functions;
 mod launch;
 mod memory;

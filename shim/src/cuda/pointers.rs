@@ -152,3 +152,11 @@ pub unsafe fn export(call: &Call, _handle: *mut c_void, address: CUdeviceptr) ->
         call.forward()
     })
 }
+
+/// Libraries such as NCCL tell `cuMemAlloc` memory from mapped memory by whether this call fails.
+pub unsafe fn retain_handle(call: &Call, _handle: *mut u64, address: CUdeviceptr) -> Status {
+    recording(call, |cuda| match cuda.recorder.memory.locate(Address(address)) {
+        Place::Driver => call.forward(),
+        Place::Arena(_) | Place::Vacant => status::INVALID_VALUE,
+    })
+}

@@ -1,21 +1,35 @@
 //! `cuGetProcAddress`, by which NVIDIA's runtime finds every other function, and itself.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::Once;
 
 use super::LIBRARY;
 use crate::hook::{Call, Status};
+use crate::lifecycle::say;
 
 /// Swaps the answer by its address, which leaves it to the driver what a name means at each version
 /// and for each stream flag.
 pub unsafe fn resolve(
     call: &Call,
-    _: *const c_char,
+    name: *const c_char,
     out: *mut *mut c_void,
     _: c_int,
     _: u64,
 ) -> Status {
-    // SAFETY: the driver has just written there.
-    call.then(|| unsafe { *out = LIBRARY.swap(*out) })
+    call.then(|| {
+        // SAFETY: the driver has just read the name, and written the answer.
+        let (name, answer) = unsafe { (CStr::from_ptr(name), &mut *out) };
+        let hook = LIBRARY.swap(*answer);
+        // Every version of this call has a hook, so this tells of a driver that answers otherwise.
+        if name == c"cuLaunchKernel" && !answer.is_null() && !LIBRARY.is_hook(hook) {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                say("krec: warning: this driver's cuGetProcAddress does not answer with its exports, \
+                     so the program's launches will not be seen\n");
+            });
+        }
+        *answer = hook;
+    })
 }
 
 pub unsafe fn resolve_v2(

@@ -22,10 +22,10 @@ const PER_THREAD: CUstream = 2 as CUstream;
 const CAPTURING: Failure = Failure::Later("a stream was being captured into a graph");
 
 /// `stream` as a handle that means the same in any call. Null means the thread's own stream in the
-/// `_ptsz` version of a call, and the legacy stream in the other.
+/// `_ptsz` and `_ptds` versions of a call, and the legacy stream in the others.
 pub fn explicit(call: &Call, stream: CUstream) -> CUstream {
     match stream.is_null() {
-        true if call.name.ends_with("_ptsz") => PER_THREAD,
+        true if call.name.ends_with("_ptsz") || call.name.ends_with("_ptds") => PER_THREAD,
         true => LEGACY,
         false => stream,
     }
@@ -221,5 +221,13 @@ pub unsafe fn begin_capture_to_graph(
 }
 
 pub unsafe fn end_capture(call: &Call, stream: CUstream, _: *mut CUgraph) -> Status {
-    change(call, stream, false)
+    /// The application does not expect this call to wait. What is not reclaimed now will be later.
+    const BRIEFLY: Duration = Duration::from_millis(10);
+    change(call, stream, false);
+    between_captures(call, |cuda| {
+        for context in cuda.all_contexts() {
+            let _ = cuda.recorder.memory.reclaim(&(context as _), BRIEFLY);
+        }
+        call.forward()
+    })
 }

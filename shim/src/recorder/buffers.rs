@@ -18,8 +18,22 @@ pub struct Buffer {
     pub range: Range,
     /// The context that allocated it.
     pub context: Arc<dyn Context>,
+    pub lifetime: Lifetime,
     /// Whether the application has asked for copies with it to be synchronous.
     pub synchronous: bool,
+}
+
+/// What ends a buffer, if it is not freed first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lifetime {
+    /// The end of its context.
+    Context,
+    /// That, or the unloading of the image with this serial number: it is one of its globals.
+    Image(u64),
+    /// Nothing: it is from a pool, which belongs to the device.
+    Device,
+    /// The same, and its context has ended, so that it must not be called.
+    Orphan,
 }
 
 /// Memory whose allocation the recorder did not see, and what tells it from what lay there before.
@@ -40,7 +54,13 @@ pub struct Buffers {
 }
 
 impl Buffers {
-    pub fn add(&mut self, kind: BufferKind, range: Range, context: Arc<dyn Context>) {
+    pub fn add(
+        &mut self,
+        kind: BufferKind,
+        range: Range,
+        context: Arc<dyn Context>,
+        lifetime: Lifetime,
+    ) {
         // What the driver has handed out again was freed, by some call that has no hook.
         while let Some(stale) = self.last_before(range.end()).filter(|old| old.end() > range.start)
         {
@@ -49,7 +69,8 @@ impl Buffers {
         self.last_id += 1;
         let id = BufferId(self.last_id);
         log::trace!("buffer {id}: {range}, {kind}");
-        self.live.insert(range.start, Buffer { id, kind, range, context, synchronous: false });
+        self.live
+            .insert(range.start, Buffer { id, kind, range, context, lifetime, synchronous: false });
     }
 
     fn last_before(&self, address: Address) -> Option<Range> {
@@ -62,6 +83,16 @@ impl Buffers {
         self.freed.truncate(FREED_KEPT - 1);
         self.freed.push_front((buffer.id, buffer.range));
         Some(buffer)
+    }
+
+    /// Removes and returns the buffers that `has_ended` picks. It may change the others.
+    pub fn remove_where(&mut self, mut has_ended: impl FnMut(&mut Buffer) -> bool) -> Vec<Buffer> {
+        let ended = self
+            .live
+            .values_mut()
+            .filter_map(|buffer| has_ended(buffer).then_some(buffer.range.start));
+        let ended: Vec<_> = ended.collect();
+        ended.into_iter().filter_map(|start| self.remove(start)).collect()
     }
 
     pub fn containing(&mut self, address: Address) -> Option<&mut Buffer> {

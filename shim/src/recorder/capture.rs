@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use krec_capture::{
-    BufferKind, Descriptor, FORMAT_VERSION, Image, Status, Symptom, Target, demangle, printable,
+    Argument, BufferKind, Descriptor, FORMAT_VERSION, Image, PlacedPointer, Status, Symptom,
+    Target, demangle, printable,
 };
 use krec_device::ErrorKind;
 use krec_settings::Memory;
@@ -12,13 +13,14 @@ use super::Recorder;
 use super::backend::{Context, Description, Failure, Launch};
 use super::gate::Pass;
 use super::select::{Selected, Site};
-use super::snapshot::{Globals, Snapshot};
+use super::snapshot::Snapshot;
+use super::survey::Globals;
 use crate::hook::Call;
 
 /// A capture whose prologue is on disk, and whose kernel has yet to end.
 struct Begun {
     descriptor: Descriptor,
-    context: Arc<dyn Context>,
+    snapshot: Snapshot,
     site: Arc<Site>,
 }
 
@@ -42,7 +44,11 @@ impl Recorder {
                 return Ok(None);
             }
             if saves_memory {
-                context.drain(timeout, true)?;
+                let peers = self.memory.peers_of(&*context);
+                [&context]
+                    .into_iter()
+                    .chain(&peers)
+                    .try_for_each(|user| user.drain(timeout, true))?;
             }
             Ok(Some((self.before(&selected, context, launch.describe()?)?, closed)))
         });
@@ -84,7 +90,7 @@ impl Recorder {
         let Description { image, arguments, attributes, globals, mut warnings } = description;
         let (site, device) = (selected.site, context.device());
         warnings.extend(self.ledger.caveats());
-        let parts = image.parts()?;
+        let (parts, mut snapshot) = (image.parts()?, Snapshot::new(context.clone()));
         let descriptor = self.output.write(|writer| {
             let parts =
                 parts.iter().map(|part| writer.store().put_blob(part)).collect::<Result<_, _>>()?;
@@ -110,24 +116,29 @@ impl Recorder {
             };
             if self.settings.memory != Memory::None {
                 let globals = Globals { image_serial: image.serial, placed: &globals };
-                let mut snapshot = Snapshot::new(device, writer.store());
-                snapshot.prologue(&mut descriptor, &self.memory, &globals, self.settings.memory)?;
+                snapshot.prologue(
+                    writer.store(),
+                    &mut descriptor,
+                    &self.memory,
+                    &globals,
+                    &self.settings,
+                )?;
                 descriptor.status = Status::NoEpilogue;
                 warn_of_memory(&mut descriptor);
             }
             writer.publish(&descriptor)?;
             Ok(descriptor)
         })?;
-        Ok(Begun { descriptor, context, site: site.clone() })
+        Ok(Begun { descriptor, snapshot, site: site.clone() })
     }
 
     /// Completes the capture with the epilogue, or with the reason why there is none.
     fn after(&self, begun: Begun, ended: krec_device::Result<()>) {
-        let Begun { mut descriptor, context, site } = begun;
-        let add_epilogue = || {
+        let Begun { mut descriptor, mut snapshot, site } = begun;
+        let mut add_epilogue = || {
             self.output.write(|writer| {
                 let mut complete = Descriptor { status: Status::Complete, ..descriptor.clone() };
-                Snapshot::new(context.device(), writer.store()).epilogue(&mut complete)?;
+                snapshot.epilogue(writer.store(), &mut complete)?;
                 if complete.memory().all(|buffer| buffer.epilogue.is_none()) {
                     complete.warnings.push(UNCHANGED.into());
                 }
@@ -175,21 +186,28 @@ const UNCHANGED: &str = "the launch changed no byte, so a match proves nothing a
 
 /// Names the memory that a replay may not see as the kernel did.
 fn warn_of_memory(descriptor: &mut Descriptor) {
-    for (index, argument) in descriptor.arguments.iter().enumerate() {
-        let mut targets = argument.pointers.iter().map(|pointer| pointer.target);
-        if targets.clone().any(|target| target == Target::Unknown) {
-            descriptor.warnings.push(format!(
-                "argument {index} looks like a pointer to no known buffer; replay passes it unchanged"
-            ));
-        }
-        if let Some(Target::Freed { buffer, .. }) =
-            targets.find(|target| matches!(target, Target::Freed { .. }))
-        {
-            descriptor.warnings.push(format!(
-                "argument {index} points into buffer {buffer}, which had been freed"
-            ));
-        }
+    let in_arena =
+        |id| descriptor.buffers.iter().any(|it| it.id == id && it.kind == BufferKind::Arena);
+    let mut warnings = Vec::new();
+    for PlacedPointer { argument, target, .. } in Argument::pointers(&descriptor.arguments) {
+        let trouble = match target {
+            Target::Unknown => {
+                "looks like a pointer to no known buffer; replay passes it unchanged".into()
+            }
+            Target::Freed { buffer, .. } => {
+                format!("points into buffer {buffer}, which had been freed")
+            }
+            Target::Outside { buffer, .. } if !in_arena(buffer) => {
+                format!(
+                    "points near buffer {buffer} and into none; replay moves it with that buffer"
+                )
+            }
+            Target::Inside { .. } | Target::Outside { .. } => continue,
+        };
+        warnings.push(format!("argument {argument} {trouble}"));
     }
+    warnings.dedup();
+    descriptor.warnings.extend(warnings);
     let shared = |kind| matches!(kind, BufferKind::Managed | BufferKind::Pinned);
     if descriptor.buffers.iter().any(|buffer| shared(buffer.kind)) {
         descriptor.warnings.push(

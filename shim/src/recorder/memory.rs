@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use krec_capture::{Address, BufferKind, Range, Size};
 use krec_device::ErrorKind;
@@ -10,7 +11,7 @@ use krec_settings::{Job, Settings};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::backend::{Context, Failure, same};
-use super::buffers::{Buffer, Buffers};
+use super::buffers::{Buffer, Buffers, Lifetime};
 
 pub struct Allocations {
     settings: Settings,
@@ -62,9 +63,7 @@ impl Allocations {
         if !self.plans.read().iter().any(|plan| plan.contains(address)) {
             return Place::Driver;
         }
-        self.buffers()
-            .containing(address)
-            .map_or(Place::Vacant, |buffer| Place::Arena(buffer.clone()))
+        self.buffer_at(address).map_or(Place::Vacant, Place::Arena)
     }
 
     pub fn set_synchronous(&self, address: Address, synchronous: bool) {
@@ -81,7 +80,14 @@ impl Allocations {
         }
         let served = self.arena(&*context)?;
         let mut served = served.lock();
-        let address = match served.arena.allocate(context.device(), size) {
+        let mut allocation = served.arena.allocate(context.device(), size);
+        if !matches!(allocation, Ok(Some(_))) && !served.waiting.is_empty() {
+            // A failure leaves the memory held back, and the allocation to the driver.
+            let _ =
+                MutexGuard::unlocked(&mut served, || self.reclaim(&context, self.settings.timeout));
+            allocation = served.arena.allocate(context.device(), size);
+        }
+        let address = match allocation {
             // Without a chosen size, a full arena is a full device, which the driver will report.
             Ok(None) if self.settings.arena_size.is_some() && !served.has_been_full => {
                 served.has_been_full = true;
@@ -97,15 +103,43 @@ impl Allocations {
                 None
             }
         }?;
-        self.track(BufferKind::Arena, Range::new(address, size), context);
+        self.track(BufferKind::Arena, Range::new(address, size), context, Lifetime::Context);
         Some(address)
     }
 
     /// Notes an allocation that the driver has served.
-    pub fn track(&self, kind: BufferKind, range: Range, context: Arc<dyn Context>) {
+    pub fn track(
+        &self,
+        kind: BufferKind,
+        range: Range,
+        context: Arc<dyn Context>,
+        lifetime: Lifetime,
+    ) {
         if range.size > Size::ZERO {
-            self.buffers().add(kind, range, context);
+            self.buffers().add(kind, range, context, lifetime);
         }
+    }
+
+    /// Notes a global whose address the application has asked for. To the kernels of other images it
+    /// is a buffer like any other.
+    pub fn track_global(&self, range: Range, context: Arc<dyn Context>, image_serial: u64) {
+        if self.buffers().containing(range.start).is_none_or(|known| known.range != range) {
+            self.track(BufferKind::Device, range, context, Lifetime::Image(image_serial));
+        }
+    }
+
+    pub fn forget_image(&self, serial: u64) {
+        self.buffers().remove_where(|buffer| buffer.lifetime == Lifetime::Image(serial));
+    }
+
+    /// The live buffer that holds `address`.
+    pub fn buffer_at(&self, address: Address) -> Option<Buffer> {
+        self.buffers().containing(address).cloned()
+    }
+
+    /// The contexts on other devices whose work may change the arena of `context`'s device.
+    pub(super) fn peers_of(&self, context: &dyn Context) -> Vec<Arc<dyn Context>> {
+        self.existing_arena(context).map_or(Vec::new(), |served| served.lock().peers.clone())
     }
 
     /// Has `free` free memory of the driver's, and forgets it if that worked.
@@ -121,23 +155,38 @@ impl Allocations {
         }
     }
 
-    /// Frees an arena buffer. Like a driver's free it waits for the device, and programs rely on
-    /// that. If the wait fails, the memory is held back until a later one succeeds.
+    /// Frees an arena buffer. Like a driver's free it waits for the device however long that takes,
+    /// and programs rely on that. If it cannot wait, the memory is held back.
     pub fn release(&self, start: Address) -> Result<(), Failure> {
         let Some(Buffer { context, range, .. }) = self.buffers().remove(start) else {
             return Ok(());
         };
-        let Some(served) = self.arena(&*context) else { return Ok(()) };
-        let (mut blocks, peers) = {
-            let mut served = served.lock();
-            (served.take_waiting(&*context), served.peers.clone())
-        };
-        blocks.push(range);
-        let drain = |user: &Arc<dyn Context>| user.drain(self.settings.timeout, false);
-        let drained = drain(&context).and_then(|()| peers.iter().try_for_each(drain));
+        self.free_when_idle(&context, Some(range), Duration::MAX)
+    }
+
+    /// Frees what has been held back of `context`'s memory, if its work ends within `timeout`.
+    pub fn reclaim(&self, context: &Arc<dyn Context>, timeout: Duration) -> Result<(), Failure> {
+        self.free_when_idle(context, None, timeout)
+    }
+
+    fn free_when_idle(
+        &self,
+        context: &Arc<dyn Context>,
+        block: Option<Range>,
+        timeout: Duration,
+    ) -> Result<(), Failure> {
+        let Some(served) = self.existing_arena(&**context) else { return Ok(()) };
+        let mut blocks = served.lock().take_waiting(&**context);
+        blocks.extend(block);
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        let peers = self.peers_of(&**context);
+        let drained =
+            [context].into_iter().chain(&peers).try_for_each(|user| user.drain(timeout, false));
         let mut served = served.lock();
         match drained {
-            Ok(()) => served.free(&*context, blocks),
+            Ok(()) => served.free(&**context, blocks),
             Err(_) => {
                 served.waiting.extend(blocks.into_iter().map(|block| (context.clone(), block)))
             }
@@ -159,14 +208,14 @@ impl Allocations {
 
     /// Drops the buffers of a context that has been destroyed, and whose work has so ended.
     pub fn forget_context(&self, context: &dyn Context) {
-        let mut buffers = self.buffers();
-        let owned = buffers.iter().filter(|buffer| same(&buffer.context, context));
-        let owned: Vec<_> = owned.map(|buffer| (buffer.kind, buffer.range)).collect();
-        for (_, range) in &owned {
-            buffers.remove(range.start);
-        }
-        drop(buffers);
-
+        let owned = self.buffers().remove_where(|buffer| match buffer.lifetime {
+            _ if !same(&buffer.context, context) => false,
+            Lifetime::Context | Lifetime::Image(_) => true,
+            Lifetime::Device | Lifetime::Orphan => {
+                buffer.lifetime = Lifetime::Orphan;
+                false
+            }
+        });
         let arenas = self.arenas.lock().clone();
         for (ordinal, served) in
             arenas.iter().filter_map(|(at, served)| Some((at, served.as_ref()?)))
@@ -175,11 +224,15 @@ impl Allocations {
             served.peers.retain(|peer| !same(peer, context));
             if *ordinal == context.device().info().ordinal {
                 let mut blocks = served.take_waiting(context);
-                let in_arena = owned.iter().filter(|(kind, _)| *kind == BufferKind::Arena);
-                blocks.extend(in_arena.map(|(_, range)| range));
+                let in_arena = owned.iter().filter(|buffer| buffer.kind == BufferKind::Arena);
+                blocks.extend(in_arena.map(|buffer| buffer.range));
                 served.free(context, blocks);
             }
         }
+    }
+
+    fn existing_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
+        self.arenas.lock().get(&context.device().info().ordinal).cloned().flatten()
     }
 
     fn arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {

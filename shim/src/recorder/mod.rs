@@ -15,9 +15,10 @@ mod output;
 mod reach;
 mod select;
 mod snapshot;
+mod survey;
 
 use backend::{Failure, Launch};
-pub use buffers::Buffer;
+pub use buffers::{Buffer, Lifetime};
 use gate::Gate;
 use krec_capture::Process;
 use krec_settings::{Job, Settings};

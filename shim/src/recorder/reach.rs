@@ -120,7 +120,12 @@ impl Reach {
         // Outside an arena, host memory is near too, and only a close device buffer counts.
         let is_side = |region: &Region| match plan {
             Some(plan) => plan.contains(region.range.start),
-            None => region.kind != BufferKind::Pinned && region.range.distance(value) <= GAP,
+            None => match region.kind {
+                BufferKind::Pinned => false,
+                // A global always moves, so a wrong guess would always change the value.
+                BufferKind::Global => region.range.distance(value) <= region.range.size,
+                _ => region.range.distance(value) <= GAP,
+            },
         };
         let above = self.above(value);
         let sides = [Some(above), above.checked_sub(1)].into_iter().flatten();

@@ -1,65 +1,69 @@
 //! Snapshots: copies device memory into the store, a piece at a time, before and after a launch.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use krec_capture::store::{CHUNK_SIZE, Hash, StoreWriter};
-use krec_capture::{
-    Address, Argument, Buffer, BufferId, BufferKind, Descriptor, Global, Range, Size,
-};
-use krec_device::Device;
-use krec_image::Relocation;
-use krec_settings::Memory;
+use krec_capture::{Address, Buffer, BufferId, BufferKind, Descriptor, Global, Range, Size};
 
-use super::backend::Failure;
-use super::buffers::Unseen;
+use krec_image::Relocation;
+use krec_settings::{Memory, Settings};
+
+use super::backend::{Context, Failure, same};
 use super::memory::Allocations;
-use super::reach::{Reach, Region, Surroundings};
+use super::reach::{Reach, Region};
+use super::survey::{Globals, Owners, Survey};
 
 /// How much is copied at once, which bounds the host memory that a snapshot takes.
 const PIECE: Size = Size(64 * CHUNK_SIZE as u64);
 /// What NVIDIA's driver packs small allocations into; assumed where a device does not say.
 const USUAL_GRANULE: Size = Size::mib(2);
 
-/// Takes the snapshots of one capture. The device is idle, and the application is held.
-pub struct Snapshot<'a> {
-    device: &'a dyn Device,
-    store: &'a mut StoreWriter,
+/// Takes the snapshots of one capture. Its context is idle, and the application is held.
+pub struct Snapshot {
+    context: Arc<dyn Context>,
+    /// A context may be unable to read another's buffer, so each is read through its owner.
+    owners: Owners,
     piece: Vec<u8>,
 }
 
-/// The globals of an image, where the loader put them.
-pub struct Globals<'a> {
-    pub image_serial: u64,
-    pub placed: &'a [(krec_image::Global, Range)],
-}
-
-impl<'a> Snapshot<'a> {
-    pub fn new(device: &'a dyn Device, store: &'a mut StoreWriter) -> Self {
-        Self { device, store, piece: Vec::new() }
+impl Snapshot {
+    pub fn new(context: Arc<dyn Context>) -> Self {
+        Self { context, owners: Owners::new(), piece: Vec::new() }
     }
 
-    /// Marks the descriptor's pointers, and fills in the buffers and globals that `scope` asks for.
+    /// Marks the descriptor's pointers, and fills in the buffers and globals that the settings ask for.
     pub fn prologue(
         &mut self,
+        store: &mut StoreWriter,
         descriptor: &mut Descriptor,
         memory: &Allocations,
         globals: &Globals,
-        scope: Memory,
+        settings: &Settings,
     ) -> Result<(), Failure> {
-        let Survey { regions, surroundings, elsewhere } =
-            self.survey(memory, globals, &descriptor.arguments);
-        let mut reach = Reach::new(regions.clone(), self.device.granule().unwrap_or(USUAL_GRANULE));
+        let Survey { regions, surroundings, owners } =
+            Survey::new(&*self.context, memory, globals, &descriptor.arguments);
+        self.owners = owners;
+        let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
+        let mut reach = Reach::new(regions.clone(), granule);
         reach.follow_arguments(&mut descriptor.arguments, &surroundings);
+        let is_here = |id| self.owner(id).device().info().ordinal == descriptor.device.ordinal;
         reach.add_where(|region| {
             region.kind == BufferKind::Global
-                || (scope == Memory::All && !elsewhere.contains_key(&region.id))
+                || (settings.memory == Memory::All && is_here(region.id))
         });
+        let mut drained = vec![self.context.clone()];
         let by_address: HashMap<_, _> =
             globals.placed.iter().map(|(global, range)| (range.start, global)).collect();
 
         while let Some(Region { id, kind, range }) = reach.next() {
-            let prologue =
-                self.save(range, |address, bytes| reach.follow_memory(address, bytes))?;
+            let owner = self.owner(id);
+            if !drained.iter().any(|idle| same(idle, &**owner)) {
+                owner.drain(settings.timeout, true)?;
+                drained.push(owner.clone());
+            }
+            let follow = |address, bytes: &[u8]| reach.follow_memory(address, bytes);
+            let prologue = self.save(store, id, range, follow)?;
             let buffer = Buffer {
                 id,
                 kind,
@@ -75,11 +79,6 @@ impl<'a> Snapshot<'a> {
                 descriptor.globals.push(Global { name: global.name.clone(), buffer, loader_slots });
                 continue;
             }
-            if let Some(ordinal) = elsewhere.get(&id).filter(|_| kind != BufferKind::Pinned) {
-                descriptor.warnings.push(format!(
-                    "buffer {id} belongs to device {ordinal}, whose queued work was not waited for"
-                ));
-            }
             descriptor.buffers.push(buffer);
         }
         descriptor.buffers.sort_by_key(|buffer| buffer.address);
@@ -88,64 +87,40 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Fills in what has changed in the descriptor's buffers and globals.
-    pub fn epilogue(&mut self, descriptor: &mut Descriptor) -> Result<(), Failure> {
+    pub fn epilogue(
+        &mut self,
+        store: &mut StoreWriter,
+        descriptor: &mut Descriptor,
+    ) -> Result<(), Failure> {
         let globals = descriptor.globals.iter_mut().map(|global| &mut global.buffer);
         for buffer in descriptor.buffers.iter_mut().chain(globals) {
-            let after = self.save(buffer.range(), |_, _| ())?;
+            let after = self.save(store, buffer.id, buffer.range(), |_, _| ())?;
             buffer.epilogue = (after != buffer.prologue).then_some(after);
         }
         Ok(())
     }
 
+    fn owner(&self, id: BufferId) -> &Arc<dyn Context> {
+        self.owners.get(&id).unwrap_or(&self.context)
+    }
+
     fn save(
         &mut self,
+        store: &mut StoreWriter,
+        id: BufferId,
         range: Range,
         mut look: impl FnMut(Address, &[u8]),
     ) -> Result<Hash, Failure> {
-        let mut chunks = Vec::new();
+        let (owner, mut chunks) = (self.owner(id).clone(), Vec::new());
         for piece in range.pieces(PIECE) {
             self.piece.resize(piece.size.as_usize(), 0);
-            self.device.read(piece.start, &mut self.piece)?;
+            owner.device().read(piece.start, &mut self.piece)?;
             look(piece.start, &self.piece);
             for chunk in self.piece.chunks(CHUNK_SIZE) {
-                chunks.push(self.store.put_chunk(chunk)?);
+                chunks.push(store.put_chunk(chunk)?);
             }
         }
-        Ok(self.store.put_tree(chunks)?)
-    }
-
-    fn survey(&self, memory: &Allocations, globals: &Globals, arguments: &[Argument]) -> Survey {
-        let plans = memory.plans();
-        let mut buffers = memory.buffers();
-        let (mut regions, mut elsewhere) = (Vec::new(), HashMap::new());
-        for buffer in buffers.iter() {
-            regions.push(Region { id: buffer.id, kind: buffer.kind, range: buffer.range });
-            let ordinal = buffer.context.device().info().ordinal;
-            if ordinal != self.device.info().ordinal {
-                elsewhere.insert(buffer.id, ordinal);
-            }
-        }
-        for &(_, range) in globals.placed {
-            let id = buffers.id_of(Unseen::Global(range.start, globals.image_serial));
-            regions.push(Region { id, kind: BufferKind::Global, range });
-        }
-        let freed = buffers.freed();
-        drop(buffers);
-
-        // Not every allocation passes a hook, so the driver is asked about the other addresses.
-        for (_, value) in Address(0).words(&Argument::lay_out(arguments)) {
-            let is_known = |range: &Range| range.contains(value);
-            let mut known = plans.iter().chain(regions.iter().map(|region| &region.range));
-            if !value.is_plausible() || known.any(is_known) {
-                continue;
-            }
-            let Some((range, number)) = self.device.allocation_at(value) else { continue };
-            if !regions.iter().any(|region| region.range.overlaps(range)) {
-                let id = memory.buffers().id_of(Unseen::Adopted(range.start, number));
-                regions.push(Region { id, kind: BufferKind::Device, range });
-            }
-        }
-        Survey { regions, surroundings: Surroundings { plans, freed }, elsewhere }
+        Ok(store.put_tree(chunks)?)
     }
 
     /// The offsets in `global` that still hold the address which the loader wrote there.
@@ -163,7 +138,7 @@ impl<'a> Snapshot<'a> {
                 continue;
             }
             let mut bytes = [0; 8];
-            self.device.read(range.start + Size(*offset), &mut bytes)?;
+            self.context.device().read(range.start + Size(*offset), &mut bytes)?;
             let value = Address(u64::from_le_bytes(bytes));
             let untouched = match globals.placed.iter().find(|(global, _)| global.name == *target) {
                 Some((_, target)) => value.0 == target.start.0.wrapping_add_signed(*addend),
@@ -187,12 +162,4 @@ impl<'a> Snapshot<'a> {
         }
         Ok(slots)
     }
-}
-
-/// All the memory that a capture could hold.
-struct Survey {
-    regions: Vec<Region>,
-    surroundings: Surroundings,
-    /// The buffers of other devices, with the ordinal of each one's.
-    elsewhere: HashMap<BufferId, u32>,
 }

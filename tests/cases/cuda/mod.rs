@@ -4,3 +4,4 @@ mod allocation;
 mod launches;
 mod loading;
 mod routes;
+mod strangers;

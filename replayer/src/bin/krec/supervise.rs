@@ -1,7 +1,8 @@
 //! Runs a program as if it were this process: it gets our signals, and we end as it does.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitStatus};
 
@@ -23,6 +24,40 @@ fn signal_set(signals: impl Iterator<Item = c_int>) -> sigset_t {
     }
 }
 
+/// A second child, which only collects signals. One that reaches it too was sent to the whole process
+/// group, and so has reached the program already. Linux signals a group's newest members first.
+struct Witness(UnixStream);
+
+impl Witness {
+    /// The signals to watch for are blocked.
+    fn start() -> io::Result<Self> {
+        let (ours, mut theirs) = UnixStream::pair()?;
+        // SAFETY: this process has one thread, and the child never returns from here.
+        unsafe {
+            match libc::fork() {
+                -1 => return Err(io::Error::last_os_error()),
+                0 => drop(ours),
+                _ => return Ok(Self(ours)),
+            }
+            // Whoever reads the program's output must not have to wait for this process.
+            (0..3).for_each(|standard| _ = libc::close(standard));
+            let (mut asked, at_once) = ([0], libc::timespec { tv_sec: 0, tv_nsec: 0 });
+            while theirs.read_exact(&mut asked).is_ok() {
+                let wanted = signal_set(asked.into_iter().map(c_int::from));
+                let got = libc::sigtimedwait(&wanted, std::ptr::null_mut(), &at_once) > 0;
+                let _ = theirs.write_all(&[got.into()]);
+            }
+            libc::_exit(0)
+        }
+    }
+
+    fn also_got(&mut self, signal: c_int) -> bool {
+        let mut got = [0];
+        self.0.write_all(&[signal as u8]).and_then(|()| self.0.read_exact(&mut got)).is_ok()
+            && got == [1]
+    }
+}
+
 pub fn run(mut command: Command) -> io::Result<ExitStatus> {
     let watched =
         signal_set((1..=libc::SIGRTMAX()).filter(|signal| !NOT_FORWARDED.contains(signal)));
@@ -40,6 +75,7 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
         });
     }
     let mut child = command.spawn()?;
+    let mut witness = Witness::start().ok();
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
@@ -48,8 +84,10 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
         // SAFETY: `info` is filled when a signal is returned, and the child has not been reaped.
         unsafe {
             let signal = libc::sigwaitinfo(&watched, info.as_mut_ptr());
-            // What the terminal sends has reached the child already. Codes up to 0 are a process's.
-            if signal > 0 && info.assume_init().si_code <= 0 {
+            let group_had_it =
+                signal > 0 && witness.as_mut().is_some_and(|witness| witness.also_got(signal));
+            // Codes up to 0 are a process's. The others are the kernel's, about this process.
+            if signal > 0 && !group_had_it && info.assume_init().si_code <= 0 {
                 libc::kill(child.id() as libc::pid_t, signal);
             }
         }

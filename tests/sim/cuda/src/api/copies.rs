@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::driver::Locked;
 use crate::memory::Place::{self, Device as OnDevice, Either, Host};
-use crate::memory::Transfer;
+use crate::memory::{Kind, Transfer};
 
 constants!(CUmemorytype: CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_UNIFIED);
 
@@ -12,6 +12,25 @@ const STAGING: u64 = 64 << 20;
 
 /// A place, an address and a pitch.
 type End = (Place, u64, u64);
+
+/// Only the peer calls take mapped memory to or from another device that has no access to it. `cuda.h` is
+/// silent; PyTorch's `CUDACachingAllocator::memcpyAsync` says so.
+fn require_access(driver: &Locked, to: u64, from: u64) -> Result {
+    let on_device =
+        |address| driver.space.allocation(address).filter(|found| !found.kind.is_host());
+    for (end, other) in [(to, from), (from, to)] {
+        let Some(end) = on_device(end).filter(|end| end.kind == Kind::Mapped) else { continue };
+        let Some(user) = on_device(other).map(|other| other.device) else { continue };
+        let granted = driver.space.mapping(end.range.start).is_some_and(|it| it.flags(user) != 0);
+        require!(
+            granted,
+            CUDA_ERROR_INVALID_VALUE,
+            "device {} has no access to mapped memory",
+            user.ordinal()
+        );
+    }
+    Ok(())
+}
 
 /// Copies in `stream`, or synchronously without one.
 fn copy(
@@ -56,7 +75,10 @@ fn copy(
 }
 
 fn linear(to: (Place, u64), from: (Place, u64), size: u64, stream: Option<Id<Stream>>) -> Status {
-    call(|driver| copy(driver, (to.0, to.1, 0), (from.0, from.1, 0), (size, 1), stream))
+    call(|driver| {
+        require_access(driver, to.1, from.1)?;
+        copy(driver, (to.0, to.1, 0), (from.0, from.1, 0), (size, 1), stream)
+    })
 }
 
 macro_rules! linear_copies {
