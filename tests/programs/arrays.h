@@ -13,7 +13,7 @@ static inline long *put_line(long *data, long first, long step) {
 }
 
 static inline long *new_line(long first, long step) {
-    return put_line(gpu_alloc(BYTES), first, step);
+    return put_line((long *)gpu_alloc(BYTES), first, step);
 }
 
 // Waits for `stream`, then checks that the device array `data` is `first + step * i`.

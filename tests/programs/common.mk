@@ -1,5 +1,5 @@
 # Builds the vendor-neutral programs. A vendor's Makefile includes this, is run by `build`, and
-# sets VENDOR, VENDOR_CFLAGS and VENDOR_LIBS.
+# sets VENDOR, VENDOR_PROGRAMS, VENDOR_CFLAGS, VENDOR_LDFLAGS and VENDOR_LIBS.
 
 OBJECTS := $(OUT)/.objects
 CFLAGS := -std=gnu11 -D_GNU_SOURCE -O1 -Wall -Wextra -Werror -I.
@@ -19,4 +19,4 @@ $(OBJECTS)/%.o: %.c $(HEADERS)
 	$(CC) $(CFLAGS) $(VENDOR_CFLAGS) -c $< -o $@
 
 $(PROGRAMS): $(OUT)/%: $(OBJECTS)/%.o $(OBJECTS)/program.o $(OBJECTS)/gpu.o $(VENDOR_LIBS)
-	$(CC) -s -pthread $^ -o $@
+	$(CC) -s -pthread $^ $(VENDOR_LDFLAGS) -o $@

@@ -4,11 +4,11 @@
 // program when it fails.
 #pragma once
 
-#include <stddef.h>
+#include "program.h"
 
 // A queue of work that waits for no other. NULL is the vendor's default queue.
-typedef struct GpuStream *GpuStream;
-typedef struct GpuGraph *GpuGraph;
+typedef struct OpaqueStream *GpuStream;
+typedef struct OpaqueGraph *GpuGraph;
 
 typedef struct {
     unsigned grid[3], block[3], shared_bytes;
@@ -65,4 +65,15 @@ void gpu_graph_launch(GpuGraph graph, GpuStream stream);
 
 static inline GpuShape row(unsigned blocks, unsigned threads, GpuStream stream) {
     return (GpuShape){{blocks, 1, 1}, {threads, 1, 1}, 0, stream};
+}
+
+enum { MAX_ARGUMENTS = 8 };
+
+// Fills `values` with the arguments' addresses and returns it, or NULL if there are none.
+static inline void **values_of(const GpuArgument *arguments, void *values[MAX_ARGUMENTS]) {
+    for (int i = 0; arguments[i].value; i++) {
+        CHECK(i < MAX_ARGUMENTS);
+        values[i] = arguments[i].value;
+    }
+    return arguments[0].value ? values : NULL;
 }

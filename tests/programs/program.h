@@ -32,7 +32,7 @@ const char *word(int index);
         return run_scenario(argv, scenarios, LENGTH(scenarios));                                   \
     }
 
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 
 #define CHECK(condition) ((condition) ? (void)0 : fail("%s:%d: %s", __FILE__, __LINE__, #condition))
 

@@ -5,7 +5,7 @@
 
 #include "driver.h"
 
-enum { MAX_DEVICES = 2, MAX_ARGUMENTS = 8 };
+enum { MAX_DEVICES = 2 };
 
 static const char *module_name;
 static CUcontext contexts[MAX_DEVICES];
@@ -144,17 +144,13 @@ int gpu_try_wait(GpuStream stream) { return cuStreamSynchronize((CUstream)stream
 void gpu_wait(GpuStream stream) { CU(gpu_try_wait(stream)); }
 
 int gpu_try_launch(const char *kernel, GpuShape shape, const GpuArgument *arguments) {
-    void *values[MAX_ARGUMENTS] = {NULL};
-    for (int i = 0; arguments[i].value; i++) {
-        CHECK(i < MAX_ARGUMENTS);
-        values[i] = arguments[i].value;
-    }
+    void *values[MAX_ARGUMENTS];
     CUfunction function;
     CUresult result = cuModuleGetFunction(&function, current_module(), kernel);
     if (result != CUDA_SUCCESS) return result;
     return cuLaunchKernel(function, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0],
                           shape.block[1], shape.block[2], shape.shared_bytes,
-                          (CUstream)shape.stream, values[0] ? values : NULL, NULL);
+                          (CUstream)shape.stream, values_of(arguments, values), NULL);
 }
 
 void gpu_launch(const char *kernel, GpuShape shape, const GpuArgument *arguments) {

@@ -1,6 +1,10 @@
 // What the kernels share. They are written in the language common to CUDA and HIP.
 #pragma once
 
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
+
 #define KERNEL extern "C" __global__ void
 
 #define THREAD_INDEX (blockIdx.x * blockDim.x + threadIdx.x)
