@@ -22,6 +22,12 @@ pub enum Error {
         /// The rule that is broken.
         problem: String,
     },
+    /// The image is of a kind or a version that cannot be read.
+    #[error("the image is {what}, which is not supported")]
+    Unsupported {
+        /// The kind or the version.
+        what: String,
+    },
     /// The image is sound, and holds nothing that this device can run.
     #[error("the image has no code for {wanted}; it has {}", list(present))]
     NoCode {

@@ -3,8 +3,11 @@
 #![forbid(unsafe_code)]
 
 mod bytes;
+mod compression;
 pub mod cuda;
+mod elf;
 mod error;
+pub mod hip;
 
 pub use error::{Error, Result};
 
@@ -53,6 +56,8 @@ pub struct Global {
     pub name: String,
     /// Its size in bytes.
     pub size: u64,
+    /// Its address as linked, where the loader moves a whole image by one distance, as HIP's does.
+    pub link_address: Option<u64>,
     /// The addresses that the loader writes into it.
     pub relocations: Vec<Relocation>,
 }
@@ -62,7 +67,7 @@ pub struct Global {
 pub struct Relocation {
     /// Bytes from the start of the global.
     pub offset: u64,
-    /// The variable or function whose address it is.
+    /// The variable or function whose address it is, or the section if that has no name.
     pub target: String,
     /// What the loader adds to that address.
     pub addend: i64,

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::io::Read;
 
 use super::Format;
 use crate::bytes::{Fields, before_nul};
+use crate::compression::Compression;
 use crate::{Error, Result};
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
@@ -16,11 +16,6 @@ const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 const ARCHITECTURE_SPECIFIC: u64 = 0x10_0000;
 const FAMILY_SPECIFIC: u64 = 0x20_0000;
-
-/// The most bytes that one entry is decompressed to.
-const SIZE_LIMIT: usize = 1 << 30;
-/// A byte of an LZ4 block stands for at most this many (LZ4's block format description).
-const LZ4_RATIO: usize = 255;
 
 /// The devices that code is for, besides those of its own SM. The narrowest sorts last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,15 +38,8 @@ pub struct Entry<'a> {
     /// The other devices that can run it.
     pub reach: Reach,
     payload: &'a [u8],
-    compression: Compression,
+    compression: Option<Compression>,
     plain_size: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Compression {
-    None,
-    Lz4,
-    Zstd,
 }
 
 impl<'a> Entry<'a> {
@@ -64,9 +52,9 @@ impl<'a> Entry<'a> {
         let (padded, rest) = bytes.get(header_size..)?.split_at_checked(bytes.size_at(8)?)?;
         let flags = bytes.u64_at(40)?;
         let compression = match (flags & LZ4, flags & ZSTD) {
-            (0, 0) => Compression::None,
-            (_, 0) => Compression::Lz4,
-            _ => Compression::Zstd,
+            (0, 0) => None,
+            (_, 0) => Some(Compression::Lz4),
+            _ => Some(Compression::Zstd),
         };
         let entry = Self {
             format: match bytes.u16_at(0)? {
@@ -81,7 +69,7 @@ impl<'a> Entry<'a> {
                 _ => Reach::Exact,
             },
             payload: match compression {
-                Compression::None => padded,
+                None => padded,
                 _ => padded.get(..bytes.u32_at(16)? as usize)?,
             },
             compression,
@@ -93,37 +81,19 @@ impl<'a> Entry<'a> {
     /// The code, decompressed now if need be. PTX comes without a NUL.
     pub fn code(&self) -> Result<Cow<'a, [u8]>> {
         let is_text = self.format == Some(Format::Ptx);
-        if self.compression == Compression::None {
+        let Some(method) = self.compression else {
             return Ok(if is_text { before_nul(self.payload) } else { self.payload }.into());
-        }
-        let mut code = self.decompress()?;
+        };
+        let mut code = self.decompress(method)?;
         if is_text {
             code.truncate(before_nul(&code).len());
         }
         Ok(code.into())
     }
 
-    fn decompress(&self) -> Result<Vec<u8>> {
-        let size = self.plain_size;
-        if size > SIZE_LIMIT {
-            return Err(Error::TooLarge { size, limit: SIZE_LIMIT });
-        }
+    fn decompress(&self, method: Compression) -> Result<Vec<u8>> {
         let failed = |cause: &dyn Display| damaged(format!("{self} does not decompress: {cause}"));
-        // The size in the header may be wrong, so it alone never decides an allocation.
-        let mut code = Vec::new();
-        if self.compression == Compression::Lz4 {
-            code.resize(size.min(self.payload.len().saturating_mul(LZ4_RATIO)), 0);
-            let length = lz4_flex::block::decompress_into(self.payload, &mut code);
-            code.truncate(length.map_err(|cause| failed(&cause))?);
-        } else {
-            zstd::Decoder::with_buffer(self.payload)
-                .and_then(|decoder| decoder.take(size as u64 + 1).read_to_end(&mut code))
-                .map_err(|cause| failed(&cause))?;
-        }
-        if code.len() != size {
-            return Err(failed(&format_args!("it is not the {size} bytes that its header says")));
-        }
-        Ok(code)
+        method.decompress(self.payload, self.plain_size, failed)
     }
 
     /// The rules are those of "Binary Compatibility", "PTX Compatibility" and "Feature Set

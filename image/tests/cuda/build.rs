@@ -1,26 +1,15 @@
 //! Runs the compilers. Each function gives `None` when its tool is not installed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
 use krec_test_tools::tool;
 
+use crate::common::output;
+
 pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cuda/sources").join(name)
-}
-
-/// The file that `command` writes, when given `input` in a file of that name and `-o`.
-pub fn output(command: &mut Command, input: Option<(&str, &[u8])>) -> Vec<u8> {
-    let folder = tempfile::tempdir().unwrap();
-    if let Some((name, bytes)) = input {
-        fs::write(folder.path().join(name), bytes).unwrap();
-        command.arg(name);
-    }
-    let result = command.args(["-o", "output"]).current_dir(&folder).output().unwrap();
-    assert!(result.status.success(), "{command:?}: {}", String::from_utf8_lossy(&result.stderr));
-    fs::read(folder.path().join("output")).unwrap()
 }
 
 fn nvcc_command(flags: &str) -> Option<Command> {

@@ -3,30 +3,13 @@
 use std::fs;
 
 use krec_image::cuda::{self, Format};
-use krec_image::{Contents, Error, Global, Kernel, Parameter, Relocation};
+use krec_image::{Contents, Error};
 
 use crate::build::{nvcc, ptxas, ptxas12, sample_ptx, source};
+use crate::common::{global, kernel, sorted};
 
-/// An image's contents in order of name, since formats order them differently.
 pub fn read_sorted(image: &[u8], sm: u32) -> Contents {
-    let mut contents = cuda::read(image, sm).unwrap();
-    contents.kernels.sort_by(|a, b| a.name.cmp(&b.name));
-    contents.globals.sort_by(|a, b| a.name.cmp(&b.name));
-    contents
-}
-
-fn kernel(name: &str, parameters: &[(usize, usize)], max_threads: Option<u32>) -> Kernel {
-    let parameters = parameters.iter().map(|&(offset, size)| Parameter { offset, size }).collect();
-    Kernel { name: name.into(), parameters, max_threads, required_block: None }
-}
-
-fn global(name: &str, size: u64, relocations: &[(u64, &str, i64)]) -> Global {
-    let relocation = |&(offset, target, addend): &(_, &str, _)| Relocation {
-        offset,
-        target: target.into(),
-        addend,
-    };
-    Global { name: name.into(), size, relocations: relocations.iter().map(relocation).collect() }
+    sorted(cuda::read(image, sm).unwrap())
 }
 
 /// What `sample.cu` declares. Where ptxas sees the whole program it numbers the functions itself,

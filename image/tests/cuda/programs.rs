@@ -6,7 +6,8 @@ use krec_image::cuda::{self, WRAPPER_MAGIC, Wrapper};
 use krec_test_tools::tool;
 use object::{File, Object, ObjectSection};
 
-use crate::build::{nvcc, output, source};
+use crate::build::{nvcc, source};
+use crate::common::output;
 use crate::contents::{read_sorted, sample};
 use crate::extent::measure;
 

@@ -44,6 +44,7 @@ pub(super) fn read(cubin: &Cubin) -> Result<Vec<Global>> {
         globals.push(Global {
             name: cubin.symbol_name(symbol)?.into(),
             size,
+            link_address: None,
             relocations: inside
                 .map(|(_, found)| Relocation { offset: found.offset - start, ..found.clone() })
                 .collect(),

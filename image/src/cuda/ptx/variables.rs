@@ -76,7 +76,7 @@ pub(super) fn read(tokens: &mut Tokens, globals: &mut Vec<Global>) -> Result<()>
             if relocations.last().is_some_and(|last| last.offset + 8 > size) {
                 return Err(tokens.lacks(format!("an initialiser that fits in {name}")));
             }
-            globals.push(Global { name, size, relocations });
+            globals.push(Global { name, size, link_address: None, relocations });
         }
         if !tokens.take_mark(b',') {
             return tokens.expect_mark(b';');

@@ -1,0 +1,115 @@
+//! A code object's variables, and the addresses that the loader puts in them.
+
+use std::collections::BTreeMap;
+
+use object::read::elf::{Rela, SectionHeader, Sym};
+use object::{LittleEndian as LE, SymbolIndex, elf};
+
+use super::{CodeObject, damaged};
+use crate::elf::{Section, symbol_name};
+use crate::{Global, Relocation, Result};
+
+/// The relocations that write a whole address ("Relocation Records" in LLVM's guide).
+const R_AMDGPU_ABS64: u32 = 3;
+const R_AMDGPU_RELATIVE64: u32 = 13;
+
+/// How the names start of objects that the compiler and HIP's headers define for themselves: a
+/// file's identity, the device libraries' settings, and the empty members of `threadIdx` and kin.
+const MARKERS: [&str; 4] = ["__hip_cuid", "__oclc_", "llvm.", "_ZN17__HIP_Coordinates"];
+
+/// A defined variable or function.
+struct Symbol<'a> {
+    name: &'a str,
+    address: u64,
+    size: u64,
+    /// Whether it holds state of the program's.
+    is_global: bool,
+}
+
+pub(super) fn read(code: &CodeObject) -> Result<Vec<Global>> {
+    let symbols = symbols(code)?;
+    let mut relocations = BTreeMap::new();
+    for section in code.sections.iter() {
+        add_relocations(code, section, &symbols, &mut relocations)?;
+    }
+    let global = |&Symbol { name, address, size, .. }| Global {
+        name: name.into(),
+        size,
+        link_address: Some(address),
+        relocations: relocations
+            .range(address..address.saturating_add(size))
+            .map(|(_, found)| Relocation { offset: found.offset - address, ..found.clone() })
+            .collect(),
+    };
+    Ok(symbols.iter().filter(|symbol| symbol.is_global).map(global).collect())
+}
+
+/// By address. `static` variables are in `.symtab` alone, which a stripped file lacks.
+fn symbols<'a>(code: &CodeObject<'a>) -> Result<Vec<Symbol<'a>>> {
+    let mut table = code.sections.symbols(LE, code.bytes, elf::SHT_SYMTAB).map_err(damaged)?;
+    if table.is_empty() {
+        table = code.sections.symbols(LE, code.bytes, elf::SHT_DYNSYM).map_err(damaged)?;
+    }
+    let mut symbols = Vec::new();
+    for (index, symbol) in table.enumerate() {
+        let is_object = symbol.st_type() == elf::STT_OBJECT;
+        let section = table.symbol_section(LE, symbol, index).map_err(damaged)?;
+        let Some(section) = section.filter(|_| is_object || symbol.st_type() == elf::STT_FUNC)
+        else {
+            continue;
+        };
+        let section = code.sections.section(section).map_err(damaged)?;
+        let (name, size) = (symbol_name(&table, symbol).map_err(damaged)?, symbol.st_size(LE));
+        // The host writes to `__constant__` variables, which are read-only too but not local.
+        let is_fixed = symbol.is_local() && !section.sh_flags(LE).contains(elf::SHF_WRITE);
+        let is_descriptor = name.ends_with(".kd");
+        let is_marker = MARKERS.iter().any(|start| name.starts_with(start));
+        let is_global = is_object && size > 0 && !is_fixed && !is_descriptor && !is_marker;
+        symbols.push(Symbol { name, address: symbol.st_value(LE), size, is_global });
+    }
+    symbols.sort_by_key(|symbol| (symbol.address, symbol.size));
+    Ok(symbols)
+}
+
+/// Adds what `section` lists, by the address that is written to, if it is a list for the loader.
+fn add_relocations(
+    code: &CodeObject,
+    section: &Section,
+    symbols: &[Symbol],
+    found: &mut BTreeMap<u64, Relocation>,
+) -> Result<()> {
+    let listed = section.rela(LE, code.bytes).map_err(damaged)?;
+    let for_loader = section.sh_flags(LE).contains(elf::SHF_ALLOC);
+    let Some((listed, link)) = listed.filter(|_| for_loader) else { return Ok(()) };
+    let table = code.sections.symbol_table_by_index(LE, code.bytes, link).map_err(damaged)?;
+    for entry in listed {
+        let (target, addend) = match entry.r_type(LE, false).0 {
+            R_AMDGPU_RELATIVE64 => locate(code, symbols, entry.r_addend(LE).cast_unsigned())?,
+            R_AMDGPU_ABS64 => {
+                let symbol = table.symbol(SymbolIndex(entry.r_sym(LE, false) as usize));
+                let name = symbol_name(&table, symbol.map_err(damaged)?).map_err(damaged)?;
+                (name.into(), entry.r_addend(LE))
+            }
+            _ => continue,
+        };
+        let offset = entry.r_offset(LE);
+        found.insert(offset, Relocation { offset, target, addend });
+    }
+    Ok(())
+}
+
+/// What `address` points into, and how far in. It may also be the end of a global. Where no symbol
+/// is left, as for a string literal in a stripped file, the answer is a section.
+fn locate(code: &CodeObject, symbols: &[Symbol], address: u64) -> Result<(String, i64)> {
+    let before = &symbols[..symbols.partition_point(|symbol| symbol.address <= address)];
+    let reaches = |it: &&Symbol| address - it.address < it.size.saturating_add(it.is_global.into());
+    if let Some(symbol) = before.last().filter(reaches) {
+        return Ok((symbol.name.into(), (address - symbol.address).cast_signed()));
+    }
+    let loaded = code.sections.iter().filter(|it| it.sh_flags(LE).contains(elf::SHF_ALLOC));
+    let nearest = loaded.min_by_key(|section| address.wrapping_sub(section.sh_addr(LE)));
+    let section = nearest.ok_or_else(|| damaged("none of its sections is loaded"))?;
+    let name = code.sections.section_name(LE, section).map_err(damaged)?;
+    let addend = address.wrapping_sub(section.sh_addr(LE)).cast_signed();
+    Ok((String::from_utf8_lossy(name).into(), addend))
+}
