@@ -40,6 +40,7 @@ mod node;
 mod process;
 mod queue;
 mod system;
+mod thrift;
 mod topology;
 
 /// The error number of a failed system call.
@@ -55,6 +56,7 @@ type Result<T = ()> = std::result::Result<T, Errno>;
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         system::install();
+        thrift::install();
     }
     on_load
 };

@@ -66,8 +66,8 @@ unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_int) -> c_i
 
 unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     match Node::of(fd) {
-        // SAFETY: the caller passes the structure that the request names.
         Some(Node::Kfd) => {
+            // SAFETY: the caller passes the structure that the request names.
             or_errno(unsafe { kfd::ioctl(request as u32, argument) }.map(|()| 0), -1)
         }
         // SAFETY: these are the caller's arguments.

@@ -99,7 +99,7 @@ fn serve() {
     let mut last_work = Instant::now();
     loop {
         let rings: Vec<_> = QUEUES.lock().values().cloned().collect();
-        let mut nap = (last_work.elapsed() / 4).clamp(SHORTEST_NAP, LONGEST_NAP);
+        let mut nap = (last_work.elapsed() / 32).clamp(SHORTEST_NAP, LONGEST_NAP);
         for ring in rings {
             match ring.lock().step() {
                 Step::Worked => nap = Duration::ZERO,
