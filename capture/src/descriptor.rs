@@ -152,11 +152,41 @@ pub struct Shape {
     pub block: Dim3,
     /// Dynamic shared memory for each block.
     pub shared_bytes: u32,
+    /// The threads in each dimension, if the last blocks of the grid are only partly filled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work_items: Option<Dim3>,
+}
+
+impl Shape {
+    /// A grid of whole blocks.
+    pub fn new(grid: Dim3, block: Dim3, shared_bytes: u32) -> Self {
+        Self { grid, block, shared_bytes, work_items: None }
+    }
+
+    /// The grid that covers `work_items`. No dimension of it has blocks if the block has no threads.
+    pub fn covering(work_items: Dim3, block: Dim3, shared_bytes: u32) -> Self {
+        let each = |of: fn(u32, u32) -> u32| {
+            std::array::from_fn(
+                |i| if block.0[i] == 0 { 0 } else { of(work_items.0[i], block.0[i]) },
+            )
+        };
+        let work_items = (each(|items, threads| items % threads) != [0; 3]).then_some(work_items);
+        Self { grid: Dim3(each(u32::div_ceil)), block, shared_bytes, work_items }
+    }
+
+    /// [`work_items`](Self::work_items), unless the grid or block has been changed not to fit them.
+    pub fn partial_work_items(self) -> Option<Dim3> {
+        self.work_items
+            .filter(|&items| Self::covering(items, self.block, self.shared_bytes) == self)
+    }
 }
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "grid {}, block {}", self.grid, self.block)?;
+        if let Some(work_items) = self.partial_work_items() {
+            write!(f, ", {work_items} work-items")?;
+        }
         match self.shared_bytes {
             0 => Ok(()),
             bytes => write!(f, ", {bytes} shared bytes"),

@@ -16,6 +16,11 @@ pub struct Error {
 }
 
 impl Error {
+    pub(crate) fn unknown_attribute(name: &str) -> Self {
+        let message = format!("this krec does not know the attribute {name:?}: upgrade it");
+        ErrorKind::Unavailable.because(message)
+    }
+
     /// The error of a wait that gave up after `waited`.
     pub fn timeout(waited: std::time::Duration) -> Self {
         ErrorKind::Timeout.because(format!("the device was still busy after {waited:?}"))
@@ -43,6 +48,8 @@ pub enum ErrorKind {
     Fault,
     /// The device did not finish in time.
     Timeout,
+    /// The process is exiting, and the driver has shut down.
+    ShutDown,
     /// Anything else.
     Other,
 }

@@ -5,8 +5,13 @@
 pub mod arena;
 pub mod cuda;
 mod error;
+pub mod hip;
+pub mod streams;
+mod table;
 mod wait;
 
+use std::borrow::Cow;
+use std::ffi::c_void;
 use std::time::Duration;
 
 pub use error::{Error, ErrorKind, Result};
@@ -19,7 +24,8 @@ pub use wait::poll;
 pub fn open(api: Api, ordinal: u32, timeout: Duration) -> Result<Box<dyn Device>> {
     match api {
         Api::Cuda => Ok(Box::new(cuda::open(ordinal, timeout)?)),
-        Api::Hip | Api::LevelZero => {
+        Api::Hip => Ok(Box::new(hip::open(ordinal, timeout)?)),
+        Api::LevelZero => {
             Err(ErrorKind::Unavailable.because(format!("this krec has no {api} back end")))
         }
     }
@@ -70,8 +76,14 @@ pub trait Device: VirtualMemory + Send + Sync {
     /// Copies to the device.
     fn write(&self, address: Address, bytes: &[u8]) -> Result<()>;
 
-    /// The driver's allocation that holds `address`, with a number that the driver gives no other.
+    /// The driver's allocation that holds `address`, with a number that tells it from earlier ones there
+    /// if the driver has one.
     fn allocation_at(&self, address: Address) -> Option<(Range, u64)>;
+
+    /// The part of an image that a capture needs to hold.
+    fn select<'a>(&self, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        Ok(Cow::Borrowed(image))
+    }
 
     /// The kernels and globals that an image holds for this device.
     fn inspect(&self, parts: &[&[u8]]) -> Result<Contents>;
@@ -114,6 +126,13 @@ pub struct Launch {
     pub attributes: Vec<Attribute>,
 }
 
+impl Launch {
+    /// A pointer to each argument's value, as drivers take them.
+    pub(crate) fn argument_pointers(&self) -> Vec<*mut c_void> {
+        self.arguments.iter().map(|argument| argument.bytes.as_ptr().cast_mut().cast()).collect()
+    }
+}
+
 /// The largest launch that a kernel accepts on a device.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -125,4 +144,24 @@ pub struct Limits {
     pub threads: u32,
     /// The most dynamic shared memory for a block.
     pub shared_bytes: u32,
+}
+
+impl Limits {
+    /// The first limit that `shape` breaks, in words.
+    pub fn broken_by(&self, shape: Shape) -> Option<String> {
+        let exceeds =
+            |asked: Dim3, most: Dim3| asked.0.iter().zip(most.0).any(|(&asked, most)| asked > most);
+        if shape.block.volume() > self.threads.into() {
+            Some(format!("a block of this kernel has at most {} threads", self.threads))
+        } else if exceeds(shape.block, self.block) {
+            Some(format!("a block is at most {:#}", self.block))
+        } else if exceeds(shape.grid, self.grid) {
+            Some(format!("a grid is at most {:#}", self.grid))
+        } else {
+            let most = self.shared_bytes;
+            let words =
+                || format!("this kernel can have at most {most} bytes of dynamic shared memory");
+            (shape.shared_bytes > most).then(words)
+        }
+    }
 }

@@ -21,7 +21,7 @@ mod error;
 mod memory;
 mod outcome;
 mod placement;
-mod refusal;
+
 mod relocation;
 mod run;
 mod save;

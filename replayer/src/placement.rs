@@ -99,7 +99,11 @@ impl<'a> Placement<'a> {
 
     fn reserve(&mut self, candidates: impl Iterator<Item = Range>) -> Result<Option<Range>> {
         match reserve_first(self.device, candidates) {
-            Err(error) if error.kind == ErrorKind::AddressTaken => Ok(None),
+            Err(error)
+                if matches!(error.kind, ErrorKind::AddressTaken | ErrorKind::Unavailable) =>
+            {
+                Ok(None)
+            }
             reserved => reserved.map(|range| {
                 self.reserved.push(range);
                 Some(range)

@@ -2,13 +2,13 @@
 
 use std::mem::ManuallyDrop;
 
-use krec_capture::{Capture, Descriptor, Status, Symptom, count, printable};
+use krec_capture::{Capture, Descriptor, Dim3, Status, Symptom, count, printable};
 use krec_device::{Device, ErrorKind, Kernel, Launch};
 
 use crate::compare::{check_epilogue, compare, find_stray_write};
 use crate::memory::Memory;
 use crate::placement::Placement;
-use crate::{Ending, Error, Options, Outcome, Result, refusal, save};
+use crate::{Ending, Error, Options, Outcome, Result, save};
 
 /// Replays `capture` in this process. It never changes the recording.
 ///
@@ -154,8 +154,10 @@ fn refused(
     kernel: &dyn Kernel,
     declared: Option<&krec_image::Kernel>,
 ) -> Error {
-    let reason =
-        kernel.limits().ok().and_then(|limits| refusal::explain(options.shape, limits, declared));
+    let required = declared.and_then(|kernel| kernel.required_block).map(Dim3);
+    let reason = (required.filter(|&required| required != options.shape.block))
+        .map(|required| format!("the kernel was compiled for a block of exactly {required}"))
+        .or_else(|| kernel.limits().ok()?.broken_by(options.shape));
     Error::Shape(format!(
         "the device refuses {}: {}",
         options.shape,

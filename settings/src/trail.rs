@@ -16,6 +16,8 @@ pub enum Event {
     GpuCall,
     /// It called a GPU API, and `KREC_RANK` leaves its rank out.
     OtherRank,
+    /// It used a GPU in a way that is not recorded, and has said so.
+    Unsupported,
     /// It launched the kernel with this name.
     Kernel(String),
     /// It selected a launch and could not capture it, for this reason.
@@ -29,6 +31,7 @@ pub fn append(path: &Path, event: &Event) -> io::Result<()> {
     let (word, text) = match event {
         Event::GpuCall => ("gpu", ""),
         Event::OtherRank => ("rank", ""),
+        Event::Unsupported => ("unsupported", ""),
         Event::Kernel(name) => ("kernel", name.as_str()),
         Event::Skip(reason) => ("skip", reason.as_str()),
         Event::Capture => ("capture", ""),
@@ -42,6 +45,7 @@ pub fn read(path: &Path) -> io::Result<Vec<Event>> {
     let parse = |line: &str| match line.split_once(' ')? {
         ("gpu", _) => Some(Event::GpuCall),
         ("rank", _) => Some(Event::OtherRank),
+        ("unsupported", _) => Some(Event::Unsupported),
         ("kernel", name) => Some(Event::Kernel(name.into())),
         ("skip", reason) => Some(Event::Skip(reason.into())),
         ("capture", _) => Some(Event::Capture),

@@ -2,28 +2,41 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 
 /// A driver's return code. 0 is success for every vendor.
 pub type Status = c_int;
 
-/// The application's call to the driver, with its own arguments.
-pub struct Call<'a> {
+thread_local! {
+    static IN_HOOK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The application's call to the driver of the vendor `V`, with its own arguments.
+pub struct Call<'a, V> {
+    vendor: PhantomData<V>,
     /// The name of the export.
     pub name: &'static str,
     real: &'a dyn Fn() -> Status,
     status: Cell<Option<Status>>,
 }
 
-impl<'a> Call<'a> {
+impl<'a, V> Call<'a, V> {
     /// Runs `handler`. Should it panic, the application still gets the driver's answer to its call.
     pub fn handle(
         name: &'static str,
         real: &'a dyn Fn() -> Status,
         handler: impl FnOnce(&Self) -> Status,
     ) -> Status {
-        let call = Self { name, real, status: Cell::new(None) };
-        panic::catch_unwind(AssertUnwindSafe(|| handler(&call))).unwrap_or_else(|_| call.forward())
+        // HIP's runtime calls its own exports, to serve the application's call or one of krec's.
+        if IN_HOOK.replace(true) {
+            return real();
+        }
+        let call = Self { vendor: PhantomData, name, real, status: Cell::new(None) };
+        let status = panic::catch_unwind(AssertUnwindSafe(|| handler(&call)))
+            .unwrap_or_else(|_| call.forward());
+        IN_HOOK.set(false);
+        status
     }
 
     /// Makes the call, unless it has been made, and returns the driver's answer.
@@ -56,43 +69,76 @@ pub type Register = std::mem::MaybeUninit<usize>;
 
 /// From one list, makes a vendor's exports and the `HOOKS` table that look-ups are swapped by.
 ///
-/// `typed` entries are `[names](arguments) => handler;`, and call `handler(&call, arguments)`. `opaque`
-/// entries are `[names] => handler;`, and call `handler(&call)`. `$missing` is the status of a call
-/// that the driver lacks.
+/// - `typed`: `[names](arguments) => handler;` calls `handler(&call, arguments)`, and
+///   `[names](arguments) => handler{values};` calls `handler(&call, values)`.
+/// - `opaque`: `[names] => handler;` calls `handler(&call)`.
+/// - `watched`: `[name](arguments) -> Result => handler{values};` is for a function that returns no
+///   status. It is called, and then `handler(result, values)`.
+///
+/// `missing` is the status of a call that the driver lacks.
 macro_rules! hooks {
     (
-        library $library:path, missing $missing:expr;
-        typed { $([$($typed:ident),+] $arguments:tt => $typed_handler:path;)* }
+        vendor $vendor:ty, library $library:path, missing $missing:expr;
+        typed { $([$($typed:ident),+] $arguments:tt => $($typed_handler:ident)::+ $({$($value:expr),*})?;)* }
         opaque { $([$($opaque:ident),+] => $opaque_handler:expr;)* }
+        watched { $([$watched:ident]($($argument:ident: $type:ty),*) -> $result:ty => $($watcher:ident)::+ {$($seen:expr),*};)* }
     ) => {
         #[expect(non_camel_case_types, reason = "these are the driver's names")]
-        enum Index { $($($typed,)+)* $($($opaque,)+)* }
+        enum Index { $($($typed,)+)* $($($opaque,)+)* $($watched,)* }
 
         pub static HOOKS: &[$crate::interpose::Hook] = &[
-            $($($crate::interpose::Hook { name: stringify!($typed), ours: $typed as *const () },)+)*
-            $($($crate::interpose::Hook { name: stringify!($opaque), ours: $opaque as *const () },)+)*
+            $($($crate::hook::hooks!(@row $typed),)+)*
+            $($($crate::hook::hooks!(@row $opaque),)+)*
+            $($crate::hook::hooks!(@row $watched),)*
         ];
 
-        $($($crate::hook::hooks!(@typed $library, $missing, $typed $arguments, $typed_handler);)+)*
-        $($($crate::hook::hooks!(@export $library, $missing, $opaque(
+        $($crate::hook::hooks!(
+            @typed ($vendor, $library, $missing) [$($typed)+] $arguments
+            ($($typed_handler)::+) $(($($value),*))?
+        );)*
+        $($($crate::hook::hooks!(@export ($vendor, $library, $missing) $opaque(
             a: $crate::hook::Register, b: $crate::hook::Register, c: $crate::hook::Register,
             d: $crate::hook::Register, e: $crate::hook::Register, f: $crate::hook::Register,
             stack: $crate::hook::StackWords
-        ), $opaque_handler);)+)*
+        ) $opaque_handler);)+)*
+        $(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $watched($($argument: $type),*) -> $result {
+                type Real = unsafe extern "C" fn($($type),*) -> $result;
+                let Some(real) = $library.real(Index::$watched as usize) else { return Default::default() };
+                // SAFETY: this is the driver's export of the same name, and both it and the handler get
+                // the application's own arguments.
+                unsafe {
+                    let result = std::mem::transmute::<*const (), Real>(real)($($argument),*);
+                    let watch = std::panic::AssertUnwindSafe(|| $($watcher)::+(result, $($seen),*));
+                    let _ = std::panic::catch_unwind(watch);
+                    result
+                }
+            }
+        )*
     };
-    (@typed $library:path, $missing:expr, $name:ident($($argument:ident: $type:ty),*), $handler:path) => {
-        $crate::hook::hooks!(@export $library, $missing, $name($($argument: $type),*),
+    (@row $name:ident) => {
+        $crate::interpose::Hook { name: stringify!($name), ours: $name as *const () }
+    };
+    (@typed $driver:tt $names:tt ($($argument:ident: $type:ty),*) $handler:tt) => {
+        $crate::hook::hooks!(@typed $driver $names ($($argument: $type),*) $handler ($($argument),*));
+    };
+    (@typed $driver:tt [$($name:ident)+] $arguments:tt $handler:tt $values:tt) => {
+        $($crate::hook::hooks!(@one $driver $name $arguments $handler $values);)+
+    };
+    (@one $driver:tt $name:ident $arguments:tt ($handler:path) ($($value:expr),*)) => {
+        $crate::hook::hooks!(@export $driver $name $arguments
             // SAFETY: the handler gets the application's own arguments to this call.
-            |call| unsafe { $handler(call, $($argument),*) });
+            |call| unsafe { $handler(call, $($value),*) });
     };
-    (@export $library:path, $missing:expr, $name:ident($($argument:ident: $type:ty),*), $handler:expr) => {
+    (@export ($vendor:ty, $library:path, $missing:expr) $name:ident($($argument:ident: $type:ty),*) $handler:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $crate::hook::Status {
             type Real = unsafe extern "C" fn($($type),*) -> $crate::hook::Status;
             let Some(real) = $library.real(Index::$name as usize) else { return $missing };
             // SAFETY: this is the driver's export of the same name, given the same arguments.
             let real = || unsafe { std::mem::transmute::<*const (), Real>(real)($($argument),*) };
-            $crate::hook::Call::handle(stringify!($name), &real, $handler)
+            $crate::hook::Call::<$vendor>::handle(stringify!($name), &real, $handler)
         }
     };
 }
@@ -111,7 +157,7 @@ mod tests {
                 calls.set(calls.get() + 1);
                 700
             };
-            let status = Call::handle("cuAnything", &real, |call| {
+            let status = Call::<()>::handle("cuAnything", &real, |call| {
                 if forward_first {
                     call.forward();
                 }

@@ -21,7 +21,8 @@ type Pointer = *mut c_void;
 type LookUp = unsafe extern "C" fn(Pointer, *const c_char, Pointer) -> Pointer;
 
 /// Every library that the shim hooks.
-static LIBRARIES: [&Library; 1] = [&crate::cuda::LIBRARY];
+static LIBRARIES: [&Library; 3] =
+    [&crate::cuda::LIBRARY, &crate::hip::LIBRARY, &crate::hip::rocr::LIBRARY];
 
 /// A function that the shim exports in a driver's place.
 pub struct Hook {
@@ -34,7 +35,7 @@ unsafe impl Sync for Hook {}
 
 /// A vendor's driver, and the hooks on it.
 pub struct Library {
-    soname: &'static CStr,
+    sonames: &'static [&'static CStr],
     hooks: &'static [Hook],
     loaded: OnceLock<Loaded>,
 }
@@ -61,14 +62,15 @@ impl Loaded {
 }
 
 impl Library {
-    pub const fn new(soname: &'static CStr, hooks: &'static [Hook]) -> Self {
-        Self { soname, hooks, loaded: OnceLock::new() }
+    pub const fn new(sonames: &'static [&'static CStr], hooks: &'static [Hook]) -> Self {
+        Self { sonames, hooks, loaded: OnceLock::new() }
     }
 
     /// The driver, once the application has loaded it. The shim never does.
     pub fn loaded(&self) -> Option<&Loaded> {
         self.loaded.get().or_else(|| {
-            let handle = already_open(self.soname.as_ptr())? as usize;
+            let handle =
+                self.sonames.iter().find_map(|soname| already_open(soname.as_ptr()))? as usize;
             let mut loaded = Loaded { handle, real: Vec::new() };
             let name = |hook: &Hook| std::ffi::CString::new(hook.name).unwrap_or_default();
             loaded.real = self.hooks.iter().map(|hook| loaded.find(&name(hook)) as usize).collect();
@@ -229,6 +231,19 @@ fn is_loaded_before_shim(code: Pointer) -> bool {
     let previous = |map: &&LinkMap| unsafe { map.previous.as_ref() };
     let mut earlier = std::iter::successors(link_map(route as Pointer), previous).skip(1);
     link_map(code).is_some_and(|caller| earlier.any(|map| ptr::eq(map, caller)))
+}
+
+/// Whether a function on this thread's stack lies in a library with one of `names` in its file's name.
+pub fn is_called_from(names: &[&str]) -> bool {
+    let mut frames = [ptr::null_mut(); 32];
+    // SAFETY: there is room for that many.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
+    frames.into_iter().take(count as usize).filter_map(link_map).any(|map| {
+        // SAFETY: a link map's name is a C string.
+        let path = unsafe { CStr::from_ptr(map.name) }.to_bytes();
+        let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+        names.iter().any(|name| file.starts_with(name.as_bytes()))
+    })
 }
 
 /// A loaded program or library.

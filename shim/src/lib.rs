@@ -4,7 +4,9 @@
 //! a neutral one to the [`recorder`], which decides, snapshots and writes.
 
 mod cuda;
+mod hip;
 mod hook;
 mod interpose;
 mod lifecycle;
 mod recorder;
+mod streamed;

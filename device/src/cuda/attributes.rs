@@ -10,8 +10,8 @@ use super::sys::CUfunction_attribute::{self, *};
 use super::sys::CUjit_option::{self, *};
 use super::sys::CUlaunchAttributeID::{self, *};
 use super::sys::CUlimit::{self, *};
-use super::sys::CUstream;
-use crate::{ErrorKind, Result};
+use crate::streams::Stream;
+use crate::{Error, Result};
 
 /// The attributes of a function that a program can set.
 pub(super) const FUNCTION: &[(&str, CUfunction_attribute)] = &[
@@ -81,14 +81,14 @@ pub struct LaunchConfig {
     pub grid: [c_uint; 3],
     pub block: [c_uint; 3],
     pub shared_bytes: c_uint,
-    pub stream: CUstream,
+    pub stream: Stream,
     pub attributes: *const LaunchAttribute,
     pub attribute_count: c_uint,
 }
 
 impl LaunchConfig {
     /// The configuration of a launch of this shape. It borrows `attributes`.
-    pub fn new(shape: Shape, stream: CUstream, attributes: &[LaunchAttribute]) -> Self {
+    pub fn new(shape: Shape, stream: Stream, attributes: &[LaunchAttribute]) -> Self {
         Self {
             grid: shape.grid.0,
             block: shape.block.0,
@@ -101,7 +101,7 @@ impl LaunchConfig {
 
     /// Its grid, block and shared memory.
     pub fn shape(&self) -> Shape {
-        Shape { grid: Dim3(self.grid), block: Dim3(self.block), shared_bytes: self.shared_bytes }
+        Shape::new(Dim3(self.grid), Dim3(self.block), self.shared_bytes)
     }
 }
 
@@ -174,8 +174,7 @@ impl LaunchAttribute {
                 }
                 replayed.push(launch);
             } else if !has(FUNCTION, name) && !has(LIMITS, name) {
-                let message = format!("this krec does not know the attribute {name:?}: upgrade it");
-                return Err(ErrorKind::Unavailable.because(message));
+                return Err(Error::unknown_attribute(name));
             }
         }
         Ok(replayed)

@@ -1,62 +1,19 @@
 //! The driver calls that krec itself makes, as a table of functions.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::{mem, ptr};
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ptr;
 
 use super::attributes::LaunchConfig;
 use super::status::{self, Status};
 use super::sys::*;
-use crate::{Error, Result};
-
-/// Makes the table and a checked method for each signature. An enum is declared as its integer.
-macro_rules! calls {
-    ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
-        /// The driver's functions. A call to one that it lacks fails as not supported.
-        #[expect(non_snake_case, reason = "these are the driver's names")]
-        pub struct Driver {
-            $($name: Option<unsafe extern "C" fn($($type),*) -> Status>,)*
-        }
-
-        #[expect(non_snake_case, clippy::too_many_arguments, reason = "these are the driver's")]
-        impl Driver {
-            /// Fills the table.
-            ///
-            /// # Safety
-            ///
-            /// `find` returns null or the driver's export of that name, which stays loaded.
-            pub unsafe fn new(mut find: impl FnMut(&CStr) -> *mut c_void) -> Self {
-                Self {
-                    $($name: {
-                        let name = concat!(stringify!($name), "\0").as_bytes();
-                        let found = find(CStr::from_bytes_with_nul(name).expect("one NUL"));
-                        // SAFETY: by the caller's promise it is null or has this signature.
-                        unsafe {
-                            mem::transmute::<
-                                *mut c_void,
-                                Option<unsafe extern "C" fn($($type),*) -> Status>,
-                            >(found)
-                        }
-                    },)*
-                }
-            }
-
-            $(
-                /// Calls the driver's function of this name.
-                ///
-                /// # Safety
-                ///
-                /// The arguments are as cuda.h requires.
-                pub unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
-                    // SAFETY: the caller vouches for the arguments.
-                    let status = self.$name.map(|call| unsafe { call($($argument),*) });
-                    self.check(stringify!($name), status.unwrap_or(status::NOT_SUPPORTED))
-                }
-            )*
-        }
-    };
-}
+use crate::Result;
+use crate::streams::{EventHandle, Stream, StreamCalls, stream_calls};
+use crate::table::{calls, refusal};
 
 calls! {
+    /// The driver's functions. A call to one that it lacks fails as not supported.
+    struct Driver;
+
     fn cuInit(flags: c_uint);
     fn cuDriverGetVersion(version: *mut c_int);
     fn cuGetErrorName(status: Status, name: *mut *const c_char);
@@ -80,24 +37,24 @@ calls! {
     fn cuCtxSetLimit(limit: c_uint, value: usize);
     fn cuThreadExchangeStreamCaptureMode(mode: *mut c_uint);
 
-    fn cuStreamCreate(stream: *mut CUstream, flags: c_uint);
-    fn cuStreamQuery(stream: CUstream);
-    fn cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
-    fn cuStreamIsCapturing(stream: CUstream, state: *mut c_uint);
-    fn cuEventCreate(event: *mut CUevent, flags: c_uint);
-    fn cuEventRecord(event: CUevent, stream: CUstream);
-    fn cuEventQuery(event: CUevent);
-    fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
-    fn cuEventDestroy_v2(event: CUevent);
+    fn cuStreamCreate(stream: *mut Stream, flags: c_uint);
+    fn cuStreamQuery(stream: Stream);
+    fn cuStreamGetCtx(stream: Stream, context: *mut CUcontext);
+    fn cuStreamIsCapturing(stream: Stream, state: *mut c_uint);
+    fn cuEventCreate(event: *mut EventHandle, flags: c_uint);
+    fn cuEventRecord(event: EventHandle, stream: Stream);
+    fn cuEventQuery(event: EventHandle);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: EventHandle, end: EventHandle);
+    fn cuEventDestroy_v2(event: EventHandle);
 
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     fn cuMemFree_v2(address: CUdeviceptr);
     fn cuMemHostAlloc(memory: *mut *mut c_void, size: usize, flags: c_uint);
-    fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream);
+    fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: Stream);
     fn cuMemcpyPeerAsync(
         to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext,
-        size: usize, stream: CUstream);
-    fn cuMemsetD8Async(to: CUdeviceptr, byte: u8, size: usize, stream: CUstream);
+        size: usize, stream: Stream);
+    fn cuMemsetD8Async(to: CUdeviceptr, byte: u8, size: usize, stream: Stream);
     fn cuMemGetAddressRange_v2(base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr);
     fn cuPointerGetAttributes(
         count: c_uint, attributes: *const c_uint, values: *const *mut c_void, address: CUdeviceptr);
@@ -148,48 +105,48 @@ calls! {
     fn cuLaunchKernel(
         function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
         block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
-        stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
+        stream: Stream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
     fn cuLaunchKernelEx(
         config: *const LaunchConfig, function: CUfunction,
         parameters: *mut *mut c_void, extra: *mut *mut c_void);
 }
 
 impl Driver {
-    fn check(&self, call: &str, status: Status) -> Result<()> {
+    fn check(&self, call: &str, status: Option<Status>) -> Result<()> {
+        let (status, mut name) = (status.unwrap_or(status::NOT_SUPPORTED), ptr::null());
         if status == status::SUCCESS {
             return Ok(());
         }
-        let mut name = ptr::null();
         // SAFETY: the driver leaves `name` null or points it at a static string.
-        let name = self.cuGetErrorName.and_then(|get_name| unsafe {
-            get_name(status, &mut name);
-            (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy())
-        });
-        let name = name.unwrap_or_else(|| format!("CUDA error {status}").into());
-        let kind = status::kind(status);
-        let message = match kind {
-            // Any call reports a kernel's fault, so naming this one would mislead.
-            crate::ErrorKind::Fault => name.into(),
-            _ => format!("{call} gave {name}"),
-        };
-        Err(Error { kind, message, status: Some(status) })
-    }
-
-    /// Whether all the work on `stream` is done.
-    ///
-    /// # Safety
-    ///
-    /// `stream` is alive, or is a default stream of the current context.
-    pub unsafe fn is_idle(&self, stream: CUstream) -> Result<bool> {
-        // SAFETY: as the caller promises.
-        ready(unsafe { self.cuStreamQuery(stream) })
+        unsafe {
+            self.cuGetErrorName.map(|get_name| get_name(status, &mut name));
+            Err(refusal(call, status, name, status::kind(status)))
+        }
     }
 }
 
-/// Turns the answer to a query into whether the work is done.
-pub(super) fn ready(answer: Result<()>) -> Result<bool> {
-    match answer {
-        Err(error) if error.status == Some(status::NOT_READY) => Ok(false),
-        answer => answer.map(|()| true),
+impl StreamCalls for Driver {
+    fn legacy_stream(&self) -> Stream {
+        Stream(1)
+    }
+
+    fn create_own_stream(&self) -> Result<Stream> {
+        let mut stream = Stream::NULL;
+        // SAFETY: the driver writes one handle.
+        unsafe {
+            self.cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint)
+        }?;
+        Ok(stream)
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, size: usize, stream: Stream) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.cuMemcpyAsync(to, from, size, stream) }
+    }
+
+    stream_calls! {
+        cuMemsetD8Async, cuMemHostAlloc, cuStreamQuery, cuStreamIsCapturing,
+        cuThreadExchangeStreamCaptureMode, cuEventCreate, cuEventRecord, cuEventQuery,
+        cuEventElapsedTime, cuEventDestroy_v2
     }
 }

@@ -1,6 +1,6 @@
 //! A CUDA function: what the recorder asks of it, and how the replayer launches it.
 
-use std::ffi::{CString, c_uint, c_void};
+use std::ffi::c_uint;
 use std::ptr;
 use std::time::Duration;
 
@@ -10,8 +10,10 @@ use krec_image::Parameter;
 use super::attributes::{FUNCTION, LIMITS, LaunchAttribute, LaunchConfig, among};
 use super::sys::CUdevice_attribute::*;
 use super::sys::CUfunction_attribute::{self, *};
-use super::sys::{CUevent_flags, CUfunction, CUmodule};
-use super::{Context, Event, status};
+use super::sys::{CUfunction, CUmodule};
+use super::{Context, status};
+use crate::streams::{self, StreamDevice};
+use crate::table::c_string;
 use crate::{ErrorKind, Kernel, Launch, Limits, Result};
 
 /// A function and its module, loaded in a context.
@@ -139,44 +141,22 @@ impl Kernel for Function<'_> {
         let (_entered, driver) = (self.context.enter()?, self.context.driver);
         let attributes = LaunchAttribute::replay(&launch.attributes)?;
         self.prepare(launch)?;
-        let stream = self.context.transfers.lock().stream(driver)?;
-        let config = LaunchConfig::new(launch.shape, stream, &attributes);
-        let values = launch.arguments.iter().map(|argument| argument.bytes.as_ptr());
-        let mut values: Vec<*mut c_void> = values.map(|value| value.cast_mut().cast()).collect();
-        let values = if values.is_empty() { ptr::null_mut() } else { values.as_mut_ptr() };
-        let timer = || Event::new(driver, CUevent_flags::CU_EVENT_DEFAULT);
-        let (start, end) = (timer()?, timer()?);
-        // SAFETY: the stream is krec's own, and the caller promises a value for each parameter.
-        unsafe {
-            start.record(stream)?;
-            if attributes.is_empty() {
-                // The plain call, for drivers before 11.8.
-                let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, .. } =
-                    config;
-                let (function, extra) = (self.handle, ptr::null_mut());
-                driver.cuLaunchKernel(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shared_bytes,
-                    stream,
-                    values,
-                    extra,
-                )?;
-            } else {
-                driver.cuLaunchKernelEx(&config, self.handle, values, ptr::null_mut())?;
+        let mut values = launch.argument_pointers();
+        let (function, values, extra) = (self.handle, values.as_mut_ptr(), ptr::null_mut());
+        let values = if launch.arguments.is_empty() { ptr::null_mut() } else { values };
+        streams::time(self.context, timeout, |stream| {
+            let config = LaunchConfig::new(launch.shape, stream, &attributes);
+            let LaunchConfig { grid: [x, y, z], block: [w, h, d], shared_bytes: shared, .. } =
+                config;
+            // SAFETY: the caller promises a value for each parameter.
+            unsafe {
+                match attributes[..] {
+                    // The plain call, for drivers before 11.8.
+                    [] => driver
+                        .cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, values, extra),
+                    _ => driver.cuLaunchKernelEx(&config, function, values, extra),
+                }
             }
-            end.record(stream)?;
-        }
-        end.wait(timeout)?;
-        end.since(&start)
+        })
     }
-}
-
-pub(super) fn c_string(name: &str) -> Result<CString> {
-    CString::new(name).map_err(|_| ErrorKind::NotFound.because(format!("no name is {name:?}")))
 }

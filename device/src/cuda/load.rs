@@ -12,9 +12,10 @@ use krec_capture::{Attribute, Range};
 use krec_image::Contents;
 
 use super::attributes::replay_jit_options;
-use super::function::c_string;
 use super::sys::{CUjitInputType, CUlinkState, CUmodule};
 use super::{Context, Function};
+use crate::streams::StreamDevice;
+use crate::table::{c_string, terminated};
 use crate::{ErrorKind, Kernel, Launch, Limits, Result};
 
 fn split<'a>(parts: &'a [&'a [u8]]) -> Result<(&'a [u8], &'a [&'a [u8]])> {
@@ -81,14 +82,6 @@ impl<'a> LoadedKernel<'a> {
         };
         Ok(Self { function, module })
     }
-}
-
-/// `image` in memory that is aligned for its headers, followed by zeros.
-fn terminated(image: &[u8]) -> Vec<u64> {
-    let (words, rest) = image.as_chunks();
-    let mut last = [0; 8];
-    last[..rest.len()].copy_from_slice(rest);
-    words.iter().copied().chain([last]).map(u64::from_ne_bytes).collect()
 }
 
 impl<'a> Module<'a> {

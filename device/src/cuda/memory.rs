@@ -1,4 +1,4 @@
-//! Copies, fills and virtual memory in a CUDA context.
+//! Virtual memory and pointer queries in a CUDA context.
 
 use std::ffi::{c_uint, c_void};
 use std::mem;
@@ -10,88 +10,10 @@ use super::sys::CUdevice_attribute::*;
 use super::sys::CUpointer_attribute::{self, *};
 use super::sys::*;
 use super::{Context, Driver};
+use crate::streams::{self, StreamDevice};
 use crate::{ErrorKind, Result, VirtualMemory};
 
-const STAGING_SIZE: usize = 4 << 20;
-
-/// krec's own stream and pinned memory in a context, each null until it is needed.
-///
-/// Copies go through pinned memory because one with pageable memory blocks, and so cannot time out
-/// ("API synchronization behavior" in the driver API's manual).
-#[derive(Default)]
-pub(super) struct Transfers {
-    stream: CUstream,
-    staging: *mut u8,
-}
-
-impl Transfers {
-    pub fn stream(&mut self, driver: &Driver) -> Result<CUstream> {
-        if self.stream.is_null() {
-            let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint;
-            // SAFETY: the driver writes one handle.
-            unsafe { driver.cuStreamCreate(&mut self.stream, flags) }?;
-        }
-        Ok(self.stream)
-    }
-
-    fn staging(&mut self, driver: &Driver) -> Result<*mut u8> {
-        if self.staging.is_null() {
-            // SAFETY: the driver writes one pointer.
-            unsafe { driver.cuMemHostAlloc((&raw mut self.staging).cast(), STAGING_SIZE, 0) }?;
-        }
-        Ok(self.staging)
-    }
-}
-
 impl Context {
-    /// Fails as any call would if a kernel has faulted or the driver is shutting down.
-    pub fn check(&self) -> Result<()> {
-        let _entered = self.enter()?;
-        let stream = self.transfers.lock().stream(self.driver)?;
-        // SAFETY: the stream is krec's own.
-        unsafe { self.driver.is_idle(stream) }.map(drop)
-    }
-
-    pub(super) fn set_bytes(&self, range: Range, byte: u8) -> Result<()> {
-        let _entered = self.enter()?;
-        let stream = self.transfers.lock().stream(self.driver)?;
-        // SAFETY: the stream is krec's own, and the driver checks the range.
-        unsafe {
-            self.driver.cuMemsetD8Async(range.start.0, byte, range.size.as_usize(), stream)?;
-            self.mark(stream)?.wait(self.timeout)
-        }
-    }
-
-    pub(super) fn copy_out(&self, mut from: Address, bytes: &mut [u8]) -> Result<()> {
-        let (_entered, mut transfers) = (self.enter()?, self.transfers.lock());
-        let (stream, staging) = (transfers.stream(self.driver)?, transfers.staging(self.driver)?);
-        for piece in bytes.chunks_mut(STAGING_SIZE) {
-            // SAFETY: the piece fits the staging memory, which is locked and, after the wait, idle.
-            unsafe {
-                self.driver.cuMemcpyAsync(staging as u64, from.0, piece.len(), stream)?;
-                self.mark(stream)?.wait(self.timeout)?;
-                staging.copy_to_nonoverlapping(piece.as_mut_ptr(), piece.len());
-            }
-            from = from + Size::of(piece);
-        }
-        Ok(())
-    }
-
-    pub(super) fn copy_in(&self, mut to: Address, bytes: &[u8]) -> Result<()> {
-        let (_entered, mut transfers) = (self.enter()?, self.transfers.lock());
-        let (stream, staging) = (transfers.stream(self.driver)?, transfers.staging(self.driver)?);
-        for piece in bytes.chunks(STAGING_SIZE) {
-            // SAFETY: the piece fits the staging memory, which is locked until the copy is done.
-            unsafe {
-                staging.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-                self.driver.cuMemcpyAsync(to.0, staging as u64, piece.len(), stream)?;
-                self.mark(stream)?.wait(self.timeout)?;
-            }
-            to = to + Size::of(piece);
-        }
-        Ok(())
-    }
-
     pub(super) fn find_allocation(&self, address: Address) -> Result<(Range, u64)> {
         let _entered = self.enter()?;
         let ask = |attribute: CUpointer_attribute| {
@@ -116,13 +38,6 @@ impl Context {
             return Err(ErrorKind::NotFound.because(format!("{address} is in no allocation")));
         }
         Ok((found, ask(CU_POINTER_ATTRIBUTE_BUFFER_ID)?))
-    }
-
-    fn grant(&self, range: Range, device: CUdevice) -> Result<()> {
-        let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-        let access = CUmemAccessDesc { location: location(device), flags };
-        // SAFETY: the driver reads one description, and checks the range.
-        unsafe { self.driver.cuMemSetAccess(range.start.0, range.size.as_usize(), &access, 1) }
     }
 }
 
@@ -191,12 +106,7 @@ impl VirtualMemory for Context {
             let released = self.driver.cuMemRelease(memory);
             mapped.and(released)?;
         }
-        let ready = self.grant(range, self.device).and_then(|()| self.set_bytes(range, fill));
-        // A fill that timed out is still queued, and would fault if its memory went.
-        if ready.as_ref().is_err_and(|error| error.kind != ErrorKind::Timeout) {
-            let _ = self.unmap(range);
-        }
-        ready
+        streams::finish_mapping(self, range, fill)
     }
 
     /// A mapping belongs to no context, so this works after the context is gone.
@@ -207,6 +117,9 @@ impl VirtualMemory for Context {
 
     fn share(&self, range: Range, peer: u32) -> Result<()> {
         let _entered = self.enter()?;
-        self.grant(range, peer as CUdevice)
+        let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        let access = CUmemAccessDesc { location: location(peer as CUdevice), flags };
+        // SAFETY: the driver reads one description, and checks the range.
+        unsafe { self.driver.cuMemSetAccess(range.start.0, range.size.as_usize(), &access, 1) }
     }
 }

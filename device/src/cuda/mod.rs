@@ -12,26 +12,27 @@ mod load;
 mod memory;
 pub mod status;
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use context::{Context, Event};
+pub use context::Context;
 pub use cudarc::driver::sys;
 pub use driver::Driver;
 pub use function::Function;
-use libloading::Library;
 
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, table};
 
 /// The driver's soname.
-pub const LIBRARY: &CStr = c"libcuda.so.1";
+pub const SONAMES: &[&CStr] = &[c"libcuda.so.1"];
 
 /// Loads the driver and opens the primary context of one device.
 pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Context> {
-    static LOADED: OnceLock<Result<(Library, Driver)>> = OnceLock::new();
-    let (_, driver) = LOADED.get_or_init(load_driver).as_ref().map_err(Clone::clone)?;
+    static LOADED: OnceLock<Result<Driver>> = OnceLock::new();
+    // SAFETY: these are the driver's exports, and it is never unloaded.
+    let load = || table::load("CUDA driver", SONAMES).map(|find| unsafe { Driver::new(find) });
+    let driver = LOADED.get_or_init(load).as_ref().map_err(Clone::clone)?;
     let (mut count, mut device, mut context) = (0, 0, ptr::null_mut());
     // SAFETY: each call writes one value to a local.
     unsafe {
@@ -48,18 +49,4 @@ pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Context> {
     }
     // SAFETY: the context is retained and never released.
     unsafe { Context::new(driver, context, timeout) }
-}
-
-fn load_driver() -> Result<(Library, Driver)> {
-    let name = LIBRARY.to_string_lossy();
-    // SAFETY: the driver's initialisers are meant to run in any process.
-    let library = unsafe { Library::new(&*name) }.map_err(|error| {
-        let cause = std::error::Error::source(&error).unwrap_or(&error);
-        ErrorKind::Unavailable.because(format!("no CUDA driver is installed here ({cause})"))
-    })?;
-    // SAFETY: a symbol is only taken as an address, in a library that is never unloaded.
-    let driver = unsafe {
-        Driver::new(|name| library.get::<*mut c_void>(name).map_or(ptr::null_mut(), |found| *found))
-    };
-    Ok((library, driver))
 }

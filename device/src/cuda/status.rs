@@ -10,12 +10,10 @@ pub type Status = c_int;
 
 /// The call worked.
 pub const SUCCESS: Status = CUDA_SUCCESS as Status;
-/// A query found work still queued.
-pub const NOT_READY: Status = CUDA_ERROR_NOT_READY as Status;
+
 /// An argument is out of range.
 pub const INVALID_VALUE: Status = CUDA_ERROR_INVALID_VALUE as Status;
-/// The process is exiting, and the driver has shut down.
-pub const DEINITIALIZED: Status = CUDA_ERROR_DEINITIALIZED as Status;
+
 /// The driver lacks the call.
 pub const NOT_SUPPORTED: Status = CUDA_ERROR_NOT_SUPPORTED as Status;
 
@@ -42,7 +40,8 @@ const REFUSALS: &[CUresult] = &[
 ];
 
 pub(super) fn kind(status: Status) -> ErrorKind {
-    let kinds: [(&[CUresult], ErrorKind); 7] = [
+    let kinds: [(&[CUresult], ErrorKind); 8] = [
+        (&[CUDA_ERROR_DEINITIALIZED], ErrorKind::ShutDown),
         (FAULTS, ErrorKind::Fault),
         (REFUSALS, ErrorKind::Refused),
         (&[CUDA_ERROR_OUT_OF_MEMORY], ErrorKind::OutOfMemory),

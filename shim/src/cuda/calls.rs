@@ -1,37 +1,43 @@
 //! The list of intercepted CUDA calls. Each version of a call is an export of its own.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ptr::null_mut;
 
+use krec_device::cuda::Driver;
 use krec_device::cuda::attributes::LaunchConfig;
 use krec_device::cuda::sys::*;
+use krec_device::streams::Stream;
 
-use super::{
-    LIBRARY, code, contexts, copies, held, launch, memory, pointers, resolver, streams, unhandled,
-};
+use super::{LIBRARY, code, contexts, copies, launch, memory, pointers, resolver};
 use crate::hook::{Status, hooks};
-
-type Values = *mut *mut c_void;
+use crate::streamed::{self, Values, held, start, streams, unhandled};
 
 hooks! {
-    library LIBRARY, missing CUresult::CUDA_ERROR_NOT_FOUND as Status;
+    vendor Driver, library LIBRARY, missing CUresult::CUDA_ERROR_NOT_FOUND as Status;
 
     typed {
         [cuGetProcAddress](name: *const c_char, out: Values, version: c_int, flags: u64)
-            => resolver::resolve;
+            => resolver::resolve{name, out};
         [cuGetProcAddress_v2](
             name: *const c_char, out: Values, version: c_int, flags: u64, why: *mut c_uint
-        ) => resolver::resolve_v2;
+        ) => resolver::resolve{name, out};
 
         [cuLaunchKernel, cuLaunchKernel_ptsz](
             function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
             block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
-            stream: CUstream, parameters: Values, extra: Values
-        ) => launch::plain;
+            stream: Stream, parameters: Values, extra: Values
+        ) => launch::plain{
+            function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], shared_bytes, stream,
+            [parameters, extra]
+        };
         [cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_ptsz](
             function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
             block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
-            stream: CUstream, parameters: Values
-        ) => launch::cooperative;
+            stream: Stream, parameters: Values
+        ) => launch::plain{
+            function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], shared_bytes, stream,
+            [parameters, null_mut()]
+        };
         [cuLaunchKernelEx, cuLaunchKernelEx_ptsz](
             config: *const LaunchConfig, function: CUfunction, parameters: Values, extra: Values
         ) => launch::configured;
@@ -52,8 +58,8 @@ hooks! {
             library: *mut CUlibrary, path: *const c_char,
             jit_options: *const c_uint, jit_values: Values, jit_count: c_uint,
             options: *const c_uint, values: Values, count: c_uint
-        ) => code::library_from_file;
-        [cuModuleUnload, cuLibraryUnload](owner: *mut c_void) => code::unload;
+        ) => code::library_from_file{library, path, jit_options, jit_values, jit_count};
+        [cuModuleUnload, cuLibraryUnload](owner: *mut c_void) => streamed::code::unload;
         [cuLibraryGetModule](module: *mut CUmodule, library: CUlibrary) => code::module_of_library;
         [cuModuleGetFunction](function: *mut CUfunction, module: CUmodule, name: *const c_char)
             => code::function_of_module;
@@ -61,37 +67,38 @@ hooks! {
             => code::kernel_of_library;
         [cuModuleGetGlobal_v2, cuLibraryGetGlobal](
             address: *mut CUdeviceptr, size: *mut usize, owner: *mut c_void, name: *const c_char
-        ) => code::global;
+        ) => code::global{owner, name};
         [cuKernelGetFunction](function: *mut CUfunction, kernel: CUkernel) => code::function_of_kernel;
 
-        [cuMemAlloc_v2](address: *mut CUdeviceptr, size: usize) => memory::allocate;
+        [cuMemAlloc_v2](address: *mut CUdeviceptr, size: usize) => streamed::memory::allocate;
         [cuMemAllocPitch_v2](
             address: *mut CUdeviceptr, pitch: *mut usize, width: usize, height: usize, element: c_uint
         ) => memory::allocate_pitched;
         [cuMemAllocManaged](address: *mut CUdeviceptr, size: usize, flags: c_uint)
-            => memory::allocate_managed;
-        [cuMemAllocHost_v2](address: Values, size: usize) => memory::allocate_pinned;
-        [cuMemHostAlloc](address: Values, size: usize, flags: c_uint)
-            => memory::allocate_pinned_with_flags;
+            => streamed::memory::allocate_managed{address, size};
+        [cuMemAllocHost_v2](address: *mut CUdeviceptr, size: usize) => streamed::memory::allocate_pinned;
+        [cuMemHostAlloc](address: *mut CUdeviceptr, size: usize, flags: c_uint)
+            => streamed::memory::allocate_pinned{address, size};
         [cuMemAllocAsync, cuMemAllocAsync_ptsz](
-            address: *mut CUdeviceptr, size: usize, stream: CUstream
-        ) => memory::allocate_in_stream;
+            address: *mut CUdeviceptr, size: usize, stream: Stream
+        ) => streamed::memory::allocate_in_stream;
         [cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync_ptsz](
-            address: *mut CUdeviceptr, size: usize, pool: CUmemoryPool, stream: CUstream
-        ) => memory::allocate_from_pool;
-        [cuMemFree_v2, cuMemFreeHost](address: CUdeviceptr) => memory::free;
-        [cuMemFreeAsync, cuMemFreeAsync_ptsz](address: CUdeviceptr, stream: CUstream)
-            => memory::free_in_stream;
+            address: *mut CUdeviceptr, size: usize, pool: CUmemoryPool, stream: Stream
+        ) => streamed::memory::allocate_in_stream{address, size, stream};
+        [cuMemFree_v2](address: CUdeviceptr) => streamed::memory::free;
+        [cuMemFreeHost](address: CUdeviceptr) => streamed::memory::free_pinned;
+        [cuMemFreeAsync, cuMemFreeAsync_ptsz](address: CUdeviceptr, stream: Stream)
+            => streamed::memory::free{address};
 
         [cuMemcpy, cuMemcpy_ptds, cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds](
             to: CUdeviceptr, from: CUdeviceptr, size: usize
-        ) => copies::linear;
+        ) => copies::linear{to, from, size, Stream::NULL};
         [cuMemcpyAsync, cuMemcpyAsync_ptsz, cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz](
-            to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: CUstream
-        ) => copies::linear_in_stream;
+            to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: Stream
+        ) => copies::linear;
 
         [cuMemRetainAllocationHandle](handle: *mut u64, address: CUdeviceptr)
-            => pointers::retain_handle;
+            => streamed::memory::retain_handle{address};
         [cuMemGetAddressRange_v2](base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr)
             => pointers::address_range;
         [cuPointerGetAttribute](value: *mut c_void, attribute: c_uint, address: CUdeviceptr)
@@ -101,24 +108,23 @@ hooks! {
         ) => pointers::get_attributes;
         [cuPointerSetAttribute](value: *const c_void, attribute: c_uint, address: CUdeviceptr)
             => pointers::set_attribute;
-        [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr) => pointers::export;
+        [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr) => streamed::memory::export{address};
 
-        [cuStreamCreate](stream: *mut CUstream, flags: c_uint) => streams::create;
-        [cuStreamCreateWithPriority](stream: *mut CUstream, flags: c_uint, priority: c_int)
-            => streams::create_with_priority;
-        [cuStreamDestroy, cuStreamDestroy_v2](stream: CUstream) => streams::destroy;
-        [cuStreamBeginCapture, cuStreamBeginCapture_ptsz](stream: CUstream) => streams::begin_capture;
-        [cuStreamBeginCapture_v2, cuStreamBeginCapture_v2_ptsz](stream: CUstream, mode: c_uint)
-            => streams::begin_capture_in_mode;
+        [cuStreamCreate](stream: *mut Stream, flags: c_uint) => streams::create{stream};
+        [cuStreamCreateWithPriority](stream: *mut Stream, flags: c_uint, priority: c_int)
+            => streams::create{stream};
+        [cuStreamDestroy, cuStreamDestroy_v2](stream: Stream) => streams::destroy;
+        [cuStreamBeginCapture, cuStreamBeginCapture_ptsz](stream: Stream) => streams::begin_capture;
+        [cuStreamBeginCapture_v2, cuStreamBeginCapture_v2_ptsz](stream: Stream, mode: c_uint)
+            => streams::begin_capture{stream};
         [cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph_ptsz](
-            stream: CUstream, graph: CUgraph, nodes: *const CUgraphNode, edges: *const c_void,
+            stream: Stream, graph: CUgraph, nodes: *const CUgraphNode, edges: *const c_void,
             count: usize, mode: c_uint
-        ) => streams::begin_capture_to_graph;
-        [cuStreamEndCapture, cuStreamEndCapture_ptsz](stream: CUstream, graph: *mut CUgraph)
-            => streams::end_capture;
+        ) => streams::begin_capture{stream};
+        [cuStreamEndCapture, cuStreamEndCapture_ptsz](stream: Stream, graph: *mut CUgraph)
+            => streams::end_capture{stream};
 
-        [cuInit](flags: c_uint) => contexts::start;
-        [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint) => contexts::enable_peer_access;
+        [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint) => contexts::enable_peer_access{peer};
         [cuCtxDestroy, cuCtxDestroy_v2](context: CUcontext) => contexts::destroy;
         [cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2](device: CUdevice)
             => contexts::reset_primary;
@@ -127,6 +133,8 @@ hooks! {
     }
 
     opaque {
+        [cuInit] => start;
+
         // Work that changes device memory waits for a capture to end.
         [
             cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz,
@@ -195,4 +203,6 @@ hooks! {
         ] => unhandled::tensor_map;
         [cuCtxDetach, cuGreenCtxCreate] => unhandled::context;
     }
+
+    watched {}
 }

@@ -2,25 +2,20 @@
 //!
 //! The linker needs no hook: what `cuLinkComplete` returns is then loaded like any other image.
 
-use std::ffi::{CStr, OsStr, c_char, c_uint, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
-use std::{fs, slice};
+use std::ffi::{c_char, c_uint, c_void};
+use std::ptr;
 
-use krec_capture::{Address, Attribute, Range, Size};
+use krec_capture::Attribute;
 use krec_device::cuda::attributes::record_jit_options;
-use krec_device::cuda::sys::{
-    CUdeviceptr, CUfunction, CUkernel, CUlibrary, CUlibraryOption, CUmodule,
-};
+use krec_device::cuda::sys::{CUfunction, CUkernel, CUlibrary, CUlibraryOption, CUmodule};
 use krec_image::cuda::{WRAPPER_MAGIC, Wrapper, extent};
 
-use super::functions::{Entry, Owner, name};
-use super::{Cuda, afterwards, array, between_captures};
-use crate::hook::{Call, Status};
-use crate::recorder::image::{Image, Part};
-
-type Values = *mut *mut c_void;
-type Parts = Result<Vec<Part>, String>;
+use super::{Call, Cuda};
+use crate::hook::Status;
+use crate::recorder::image::Part;
+use crate::streamed::code::{Parts, in_file, measure};
+use crate::streamed::functions::{Entry, Owner, name};
+use crate::streamed::{Values, Vendor, afterwards, array};
 
 /// The images that `start` stands for: itself, or those that the runtime's wrapper there points to.
 ///
@@ -43,41 +38,42 @@ unsafe fn in_memory(start: *const c_void, keep: impl Fn(&[u8]) -> Part) -> Parts
                     .collect()
             }
         };
-        let part = |start: *const u8| {
-            let read = |offset, length| slice::from_raw_parts(start.add(offset), length);
-            extent(read).map(|size| keep(read(0, size))).map_err(|error| error.to_string())
-        };
+        let part = |start| measure(start, |read| extent(read)).map(&keep);
         starts.into_iter().map(part).collect()
     }
 }
 
-/// # Safety
-///
-/// `path` is a C string.
-unsafe fn in_file(path: *const c_char) -> Parts {
-    // SAFETY: as the caller promises.
-    let path = OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes());
-    let bytes = fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    Ok(vec![Part::Copied(bytes)])
-}
-
 impl Cuda {
+    /// What `handle` is. One that no hook has seen, as from `cuModuleEnumerateFunctions`, is put to
+    /// the driver, which refuses a handle of the wrong kind.
+    pub(super) fn entry(&self, handle: CUfunction) -> Option<Entry> {
+        if let Some(entry) = self.functions.entry(handle.addr()) {
+            return Some(entry);
+        }
+        let (driver, mut text) = (&self.driver, ptr::null());
+        let (mut module, mut library): (_, CUlibrary) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the application passes this handle to the driver too, which writes to locals.
+        unsafe {
+            if driver.cuFuncGetName(&mut text, handle).is_ok() {
+                // Without its module the function can still be named in the report.
+                let _ = driver.cuFuncGetModule(&mut module, handle);
+                let context = self.driver.current();
+                return Some(Entry { name: name(text), owner: module.addr(), context });
+            }
+            driver.cuKernelGetName(&mut text, handle.cast()).ok()?;
+            let _ = driver.cuKernelGetLibrary(&mut library, handle.cast());
+            Some(Entry { name: name(text), owner: library.addr(), context: None })
+        }
+    }
+
     fn add_module(&self, module: CUmodule, parts: Parts, options: Vec<Attribute>) {
-        let image = parts.map(|parts| Arc::new(Image::new(parts, options)));
-        let context = Some(self.current_handle().addr());
-        self.functions.add_owner(module.addr(), Owner { image, library: None, context });
+        let owner = Owner { context: self.driver.current(), ..Owner::new(parts, options) };
+        self.functions.add_owner(module.addr(), owner);
     }
 
     fn add_library(&self, library: CUlibrary, parts: Parts, options: Vec<Attribute>) {
-        let image = parts.map(|parts| Arc::new(Image::new(parts, options)));
-        let owner = Owner { image, library: Some(library.addr()), context: None };
+        let owner = Owner { library: Some(library.addr()), ..Owner::new(parts, options) };
         self.functions.add_owner(library.addr(), owner);
-    }
-
-    fn add_function(&self, handle: usize, entry: Entry) {
-        if self.functions.add(handle, entry) {
-            self.recorder.forget_functions();
-        }
     }
 }
 
@@ -92,7 +88,7 @@ pub unsafe fn module_from_memory(
     image: *const c_void,
 ) -> Status {
     // SAFETY: this is the same call with no options.
-    unsafe { module_with_options(call, module, image, 0, std::ptr::null(), std::ptr::null_mut()) }
+    unsafe { module_with_options(call, module, image, 0, ptr::null(), ptr::null_mut()) }
 }
 
 /// A module's image is always copied. The driver does as much, and a module may outlive the library
@@ -137,7 +133,6 @@ pub unsafe fn library_from_memory(
     }
 }
 
-#[expect(clippy::too_many_arguments, reason = "these are the driver's")]
 pub unsafe fn library_from_file(
     call: &Call,
     library: *mut CUlibrary,
@@ -145,9 +140,6 @@ pub unsafe fn library_from_file(
     jit_options: *const c_uint,
     jit_values: Values,
     jit_count: c_uint,
-    _options: *const c_uint,
-    _values: Values,
-    _count: c_uint,
 ) -> Status {
     // SAFETY: both arrays have `jit_count` entries, and then the driver has accepted the path.
     unsafe {
@@ -156,25 +148,10 @@ pub unsafe fn library_from_file(
     }
 }
 
-pub unsafe fn unload(call: &Call, owner: *mut c_void) -> Status {
-    between_captures(call, |cuda| {
-        let image = cuda.functions.image(owner.addr());
-        // Once the call is made, another thread may be given the same handles.
-        let forgotten = cuda.functions.take_owner(owner.addr());
-        cuda.recorder.forget_functions();
-        match (call.forward(), image) {
-            (0, Some(image)) => cuda.recorder.memory.forget_image(image.serial),
-            (0, None) => {}
-            _ => cuda.functions.restore(forgotten),
-        }
-        call.forward()
-    })
-}
-
 pub unsafe fn module_of_library(call: &Call, module: *mut CUmodule, library: CUlibrary) -> Status {
     afterwards(call, |cuda| {
         if let Some(owner) = cuda.functions.owner(library.addr()) {
-            let context = Some(cuda.current_handle().addr());
+            let context = cuda.driver.current();
             // SAFETY: the driver has just written there.
             cuda.functions.add_owner(unsafe { *module }.addr(), Owner { context, ..owner });
         }
@@ -191,7 +168,7 @@ pub unsafe fn function_of_module(
         // SAFETY: the driver has accepted the name and written the handle.
         let (handle, name) = unsafe { (*function, name(text)) };
         let context = cuda.functions.owner(module.addr()).and_then(|owner| owner.context);
-        let context = context.or(Some(cuda.current_handle().addr()));
+        let context = context.or(cuda.driver.current());
         cuda.add_function(handle.addr(), Entry { name, owner: module.addr(), context });
     })
 }
@@ -210,18 +187,8 @@ pub unsafe fn kernel_of_library(
 }
 
 /// The size is asked for again, as the application need not have asked.
-pub unsafe fn global(
-    call: &Call,
-    out: *mut CUdeviceptr,
-    _size: *mut usize,
-    owner: *mut c_void,
-    name: *const c_char,
-) -> Status {
+pub unsafe fn global(call: &Call, owner: *mut c_void, name: *const c_char) -> Status {
     afterwards(call, |cuda| {
-        let (Some(image), Some(context)) = (cuda.functions.image(owner.addr()), cuda.current())
-        else {
-            return;
-        };
         let (driver, mut address, mut size) = (&cuda.driver, 0, 0);
         // SAFETY: the driver has just accepted the handle and the name, and writes to locals.
         let found = unsafe {
@@ -232,9 +199,8 @@ pub unsafe fn global(
                 _ => driver.cuModuleGetGlobal_v2(&mut address, &mut size, owner.cast(), name),
             }
         };
-        if found.is_ok() && !out.is_null() {
-            let range = Range::new(Address(address), Size(size as u64));
-            cuda.recorder.memory.track_global(range, context, image.serial);
+        if found.is_ok() {
+            cuda.track_global(owner.addr(), address, size);
         }
     })
 }
@@ -246,7 +212,7 @@ pub unsafe fn function_of_kernel(
 ) -> Status {
     afterwards(call, |cuda| {
         if let Some(entry) = cuda.entry(kernel.cast()) {
-            let context = Some(cuda.current_handle().addr());
+            let context = cuda.driver.current();
             // SAFETY: the driver has just written there.
             cuda.add_function(unsafe { *function }.addr(), Entry { context, ..entry });
         }

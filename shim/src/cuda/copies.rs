@@ -3,13 +3,13 @@
 //! The plain calls copy `cuMemAlloc` memory between any two devices, but mapped memory only with peer
 //! access (PyTorch's `CUDACachingAllocator::memcpyAsync` says so). `cuMemcpyPeerAsync` copies both.
 
-use std::ptr;
-
 use krec_capture::{Address, BufferKind};
-use krec_device::cuda::sys::{CUcontext, CUdeviceptr, CUstream};
+use krec_device::cuda::sys::{CUcontext, CUdeviceptr};
+use krec_device::streams::Stream;
 
-use super::{Cuda, between_captures, status_of, streams};
-use crate::hook::{Call, Status};
+use super::{Call, Cuda};
+use crate::hook::Status;
+use crate::streamed::{between_captures, status_of};
 
 impl Cuda {
     /// The contexts of a copy's two ends, if they are on different devices and one is in an arena.
@@ -23,26 +23,21 @@ impl Cuda {
         if to == from || !on_devices || !kinds.contains(&BufferKind::Arena) {
             return None;
         }
-        let [to, from] = ends.map(|end| self.handle_of(&*end.context));
+        let [to, from] = ends.map(|end| self.key_of(&*end.context));
         Some([to? as CUcontext, from? as CUcontext])
     }
 }
 
-/// Within device memory, the call without a stream does not wait either.
-pub unsafe fn linear(call: &Call, to: CUdeviceptr, from: CUdeviceptr, size: usize) -> Status {
-    // SAFETY: this is the same copy, in the default stream.
-    unsafe { linear_in_stream(call, to, from, size, ptr::null_mut()) }
-}
-
-pub unsafe fn linear_in_stream(
+/// Within device memory, a copy without a stream does not wait either: it is one in the default stream.
+pub unsafe fn linear(
     call: &Call,
     to: CUdeviceptr,
     from: CUdeviceptr,
     size: usize,
-    stream: CUstream,
+    stream: Stream,
 ) -> Status {
     between_captures(call, |cuda| {
-        let stream = streams::explicit(call, stream);
+        let stream = cuda.explicit(call, stream);
         match cuda.across_devices([to, from]).filter(|_| !cuda.is_capturing(stream)) {
             // SAFETY: the contexts are alive, and the rest is the application's own copy.
             Some([to_context, from_context]) => status_of(unsafe {

@@ -1,66 +1,41 @@
 //! The launch calls, as the recorder's neutral [`Launch`].
 
-use std::ffi::{c_uint, c_void};
+use std::ffi::c_uint;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{ptr, slice};
 
-use krec_capture::{Argument, Dim3, Shape};
-use krec_device::cuda::Function;
+use krec_capture::{Dim3, Shape};
 use krec_device::cuda::attributes::{LaunchAttribute, LaunchConfig};
-use krec_device::cuda::sys::{CUfunction, CUlibrary, CUmodule, CUstream};
+use krec_device::cuda::sys::{CUfunction, CUlibrary, CUmodule};
+use krec_device::cuda::{Driver, Function};
+use krec_device::streams::{Stream, StreamDevice};
 use krec_device::{ErrorKind, Kernel};
-use krec_image::Parameter;
 
-use super::contexts::Context;
-use super::functions::{Entry, Owner};
-use super::{Cuda, array, recording, streams};
-use crate::hook::{Call, Status};
+use super::{Call, Cuda};
+use crate::hook::Status;
 use crate::recorder::backend::{self, Description, Failure, Launch};
 use crate::recorder::image::Image;
+use crate::streamed::functions::{Entry, Owner};
+use crate::streamed::{self, Values, arguments, array, recording};
 
-type Values = *mut *mut c_void;
+type Context = streamed::Context<Driver>;
 
-#[expect(clippy::too_many_arguments, reason = "these are the driver's")]
+/// A launch by one of the calls that spell out its shape.
 pub unsafe fn plain(
     call: &Call,
     function: CUfunction,
-    grid_x: c_uint,
-    grid_y: c_uint,
-    grid_z: c_uint,
-    block_x: c_uint,
-    block_y: c_uint,
-    block_z: c_uint,
+    [grid, block]: [[c_uint; 3]; 2],
     shared_bytes: c_uint,
-    stream: CUstream,
-    parameters: Values,
-    extra: Values,
+    stream: Stream,
+    [parameters, extra]: [Values; 2],
 ) -> Status {
-    let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
-    let config = LaunchConfig::new(Shape { grid, block, shared_bytes }, stream, &[]);
+    let cooperative =
+        call.name.starts_with("cuLaunchCooperative").then_some(LaunchAttribute::COOPERATIVE);
+    let shape = Shape::new(Dim3(grid), Dim3(block), shared_bytes);
+    let config = LaunchConfig::new(shape, stream, cooperative.as_slice());
     // SAFETY: this is the same launch in the other call's terms.
     unsafe { configured(call, &config, function, parameters, extra) }
-}
-
-#[expect(clippy::too_many_arguments, reason = "these are the driver's")]
-pub unsafe fn cooperative(
-    call: &Call,
-    function: CUfunction,
-    grid_x: c_uint,
-    grid_y: c_uint,
-    grid_z: c_uint,
-    block_x: c_uint,
-    block_y: c_uint,
-    block_z: c_uint,
-    shared_bytes: c_uint,
-    stream: CUstream,
-    parameters: Values,
-) -> Status {
-    let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
-    let attributes = [LaunchAttribute::COOPERATIVE];
-    let config = LaunchConfig::new(Shape { grid, block, shared_bytes }, stream, &attributes);
-    // SAFETY: this is the same launch in the other call's terms.
-    unsafe { configured(call, &config, function, parameters, ptr::null_mut()) }
 }
 
 pub unsafe fn configured(
@@ -73,7 +48,7 @@ pub unsafe fn configured(
     // SAFETY: it is null or a configuration.
     let Some(config) = (unsafe { config.as_ref() }) else { return call.forward() };
     recording(call, |cuda| {
-        let stream = streams::explicit(call, config.stream);
+        let stream = cuda.explicit(call, config.stream);
         cuda.recorder
             .launch(&CudaLaunch { cuda, config, stream, function, parameters, extra }, call)
     })
@@ -83,7 +58,7 @@ pub unsafe fn configured(
 struct CudaLaunch<'a> {
     cuda: &'static Cuda,
     config: &'a LaunchConfig,
-    stream: CUstream,
+    stream: Stream,
     function: CUfunction,
     parameters: Values,
     extra: Values,
@@ -109,8 +84,7 @@ impl Launch for CudaLaunch<'_> {
     }
 
     fn identify(&self) -> (Arc<str>, Option<Arc<Image>>) {
-        let Some(entry) = self.cuda.entry(self.function) else { return ("(unnamed)".into(), None) };
-        (entry.name, self.cuda.functions.image(entry.owner))
+        self.cuda.identify(self.cuda.entry(self.function))
     }
 
     fn context(&self) -> Result<Arc<dyn backend::Context>, Failure> {
@@ -120,11 +94,7 @@ impl Launch for CudaLaunch<'_> {
     }
 
     fn describe(&self) -> Result<Description, Failure> {
-        let unseen = || Failure::Other("krec did not see its image being loaded".into());
-        let entry = self.cuda.entry(self.function).ok_or_else(unseen)?;
-        let owner = self.cuda.functions.owner(entry.owner).ok_or_else(unseen)?;
-        let unreadable = |reason| Failure::Other(format!("its image cannot be read: {reason}"));
-        let image = owner.image.clone().map_err(unreadable)?;
+        let (entry, owner, image) = self.cuda.resolve(self.cuda.entry(self.function))?;
         let context = self.stream_context()?;
         let function = self.load(&context, &entry, &owner)?;
 
@@ -163,17 +133,18 @@ impl Launch for CudaLaunch<'_> {
                 |attribute| attributes.push(attribute),
             );
         }
-        let missing = || Failure::Other("it was launched without its arguments".into());
-        let arguments = self.arguments(&layout).ok_or_else(missing)?;
+        // SAFETY: the driver reads the same lists and bytes.
+        let arguments = unsafe {
+            let packed = arguments::in_extra(self.extra)
+                .and_then(|(start, size)| Some(slice::from_raw_parts(start, size?)));
+            arguments::read(&layout, packed, self.parameters)?
+        };
         Ok(Description { image, arguments, attributes, globals, warnings })
     }
 
     fn wait(&self, timeout: Duration) -> krec_device::Result<()> {
-        let context = self.stream_context()?;
-        let _entered = context.device.enter()?;
         // SAFETY: the application has just used the stream, and no capture can have begun since.
-        let mark = unsafe { context.device.mark(self.stream) }?;
-        mark.wait(timeout).inspect_err(|_| context.streams.lock().keep(mark))
+        unsafe { self.stream_context()?.wait_for(self.stream, timeout, || Ok(())) }
     }
 }
 
@@ -184,7 +155,7 @@ impl CudaLaunch<'_> {
         // SAFETY: the application passes this stream to the driver too, which names its context.
         unsafe {
             self.cuda.driver.cuStreamGetCtx(self.stream, &mut handle)?;
-            self.cuda.context(handle)
+            self.cuda.context(handle as usize)
         }
     }
 
@@ -206,44 +177,6 @@ impl CudaLaunch<'_> {
                 driver.cuKernelGetFunction(&mut function, self.function.cast())?;
             }
             Function::new(&context.device, module, function)
-        }
-    }
-
-    /// The values, from `kernelParams` or from `extra`.
-    fn arguments(&self, layout: &[Parameter]) -> Option<Vec<Argument>> {
-        let packed = self.packed_arguments();
-        let argument = |(index, &Parameter { offset, size }): (usize, &Parameter)| {
-            let mut bytes = match packed {
-                Some(packed) => packed.iter().skip(offset).take(size).copied().collect(),
-                None if self.parameters.is_null() => return None,
-                // SAFETY: the driver reads the same bytes, one value for each parameter.
-                None => unsafe {
-                    let value = ptr::NonNull::new(*self.parameters.add(index))?;
-                    slice::from_raw_parts(value.as_ptr().cast::<u8>(), size).to_vec()
-                },
-            };
-            bytes.resize(size, 0);
-            Some(Argument { offset, bytes, pointers: Vec::new() })
-        };
-        layout.iter().enumerate().map(argument).collect()
-    }
-
-    /// The buffer that `extra` names. It is a list of keys and values, which a null key ends.
-    fn packed_arguments(&self) -> Option<&[u8]> {
-        const BUFFER_POINTER: usize = 1;
-        const BUFFER_SIZE: usize = 2;
-        let (mut pair, mut buffer, mut size) = (self.extra, None, None);
-        // SAFETY: the driver reads the same list, and the same buffer.
-        unsafe {
-            while !pair.is_null() && !(*pair).is_null() {
-                match (*pair).addr() {
-                    BUFFER_POINTER => buffer = ptr::NonNull::new(*pair.add(1)),
-                    BUFFER_SIZE => size = (*pair.add(1)).cast::<usize>().as_ref(),
-                    _ => return None,
-                }
-                pair = pair.add(2);
-            }
-            Some(slice::from_raw_parts(buffer?.as_ptr().cast(), *size?))
         }
     }
 }

@@ -7,15 +7,13 @@ use krec_capture::Address;
 use krec_device::cuda::status;
 use krec_device::cuda::sys::CUpointer_attribute::{self, *};
 use krec_device::cuda::sys::{CUctx_flags, CUdeviceptr};
+use krec_device::streams::StreamDevice;
 
-use super::{Cuda, array, recording, status_of};
-use crate::hook::{Call, Status};
+use super::{Call, Cuda};
+use crate::hook::Status;
 use crate::recorder::{Buffer, Place};
-
-/// An address that is never allocated. The driver is asked about it in a vacant one's place.
-const NOWHERE: CUdeviceptr = 0x200;
-/// Keeps the ids of arena buffers apart from the driver's, which count up from 1.
-const FIRST_BUFFER_ID: u64 = 1 << 48;
+use crate::streamed::memory::FIRST_BUFFER_ID;
+use crate::streamed::{NOWHERE, array, recording, status_of};
 
 pub unsafe fn address_range(
     call: &Call,
@@ -28,10 +26,7 @@ pub unsafe fn address_range(
         match cuda.recorder.memory.locate(Address(address)) {
             Place::Driver => call.forward(),
             Place::Vacant => status_of(cuda.driver.cuMemGetAddressRange_v2(base, size, NOWHERE)),
-            Place::Arena(Buffer { range, .. }) => call.then(|| {
-                base.as_mut().into_iter().for_each(|base| *base = range.start.0);
-                size.as_mut().into_iter().for_each(|size| *size = range.size.as_usize());
-            }),
+            Place::Arena(buffer) => call.then(|| buffer.write_range(base, size)),
         }
     })
 }
@@ -50,7 +45,7 @@ unsafe fn answer(cuda: &Cuda, buffer: &Buffer, attribute: c_uint, value: *mut c_
     } else if is(CU_POINTER_ATTRIBUTE_BUFFER_ID) {
         FIRST_BUFFER_ID + buffer.id.0
     } else if is(CU_POINTER_ATTRIBUTE_CONTEXT) {
-        cuda.handle_of(&*buffer.context).unwrap_or(0) as u64
+        cuda.key_of(&*buffer.context).unwrap_or(0) as u64
     } else if is(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
         // SAFETY: this attribute is an unsigned int.
         unsafe { value.cast::<c_uint>().write_unaligned(buffer.synchronous.into()) };
@@ -124,8 +119,8 @@ pub unsafe fn set_attribute(
             Place::Arena(buffer) if is_sync => {
                 let synchronous = value.cast::<c_uint>().read_unaligned() != 0;
                 let set_flag = || {
-                    let owner = cuda.handle_of(&*buffer.context).unwrap_or(0);
-                    let (owner, mut flags) = (cuda.context(owner as _)?, 0);
+                    let owner = cuda.key_of(&*buffer.context).unwrap_or(0);
+                    let (owner, mut flags) = (cuda.context(owner)?, 0);
                     let _entered = owner.device.enter()?;
                     cuda.driver.cuCtxGetFlags(&mut flags)?;
                     cuda.driver.cuCtxSetFlags(flags | CUctx_flags::CU_CTX_SYNC_MEMOPS as c_uint)
@@ -139,24 +134,5 @@ pub unsafe fn set_attribute(
             }
             Place::Arena(_) | Place::Driver => call.forward(),
         }
-    })
-}
-
-/// The driver gives IPC handles only for its own allocations.
-pub unsafe fn export(call: &Call, _handle: *mut c_void, address: CUdeviceptr) -> Status {
-    recording(call, |cuda| {
-        if let Place::Arena(_) = cuda.recorder.memory.locate(Address(address)) {
-            let consequence = "it fails on arena memory; run again with KREC_ARENA=off";
-            cuda.recorder.ledger.unhandled(call.name, consequence);
-        }
-        call.forward()
-    })
-}
-
-/// Libraries such as NCCL tell `cuMemAlloc` memory from mapped memory by whether this call fails.
-pub unsafe fn retain_handle(call: &Call, _handle: *mut u64, address: CUdeviceptr) -> Status {
-    recording(call, |cuda| match cuda.recorder.memory.locate(Address(address)) {
-        Place::Driver => call.forward(),
-        Place::Arena(_) | Place::Vacant => status::INVALID_VALUE,
     })
 }

@@ -26,12 +26,12 @@ struct Begun {
 
 impl Recorder {
     /// Makes a selected launch between the two steps, and says whether it ran.
-    pub(super) fn capture(
+    pub(super) fn capture<V>(
         &self,
         pass: &Pass,
         selected: Selected,
         launch: &impl Launch,
-        call: &Call,
+        call: &Call<V>,
     ) -> bool {
         let timeout = self.settings.timeout;
         let saves_memory = self.settings.memory != Memory::None;
@@ -90,7 +90,7 @@ impl Recorder {
         let Description { image, arguments, attributes, globals, mut warnings } = description;
         let (site, device) = (selected.site, context.device());
         warnings.extend(self.ledger.caveats());
-        let (parts, mut snapshot) = (image.parts()?, Snapshot::new(context.clone()));
+        let (parts, mut snapshot) = (image.needed_parts(device)?, Snapshot::new(context.clone()));
         let descriptor = self.output.write(|writer| {
             let parts =
                 parts.iter().map(|part| writer.store().put_blob(part)).collect::<Result<_, _>>()?;

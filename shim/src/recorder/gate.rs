@@ -26,7 +26,7 @@ struct Flag(AtomicBool);
 
 thread_local! {
     static FLAG: Cell<Option<Arc<Flag>>> = const { Cell::new(None) };
-    static INSIDE: Cell<bool> = const { Cell::new(false) };
+
 }
 
 /// A thread's way through the gate.
@@ -42,11 +42,8 @@ pub struct Closed<'a> {
 }
 
 impl Gate {
-    /// Waits for any capture to end, and runs `work`. It gets no pass if this thread has one.
-    pub fn enter<T>(&self, work: impl FnOnce(Option<&Pass>) -> T) -> T {
-        if INSIDE.replace(true) {
-            return work(None);
-        }
+    /// Waits for any capture to end, and runs `work`. A thread holds one pass at a time.
+    pub fn enter<T>(&self, work: impl FnOnce(&Pass) -> T) -> T {
         // A thread that is ending has lost its flag, and makes a new one for each call.
         let flag = FLAG.try_with(Cell::take).ok().flatten().unwrap_or_else(|| self.new_flag());
         let pass = Pass { gate: self, flag: Some(flag) };
@@ -57,7 +54,7 @@ impl Gate {
             let _open = self.closer.lock();
             pass.flag().store(true, SeqCst);
         }
-        work(Some(&pass))
+        work(&pass)
     }
 
     fn new_flag(&self) -> Arc<Flag> {
@@ -90,7 +87,6 @@ impl Drop for Pass<'_> {
     fn drop(&mut self) {
         self.flag().store(false, Release);
         let _ = FLAG.try_with(|flag| flag.set(self.flag.take()));
-        INSIDE.set(false);
     }
 }
 
@@ -113,7 +109,7 @@ mod tests {
         let (gate, passing) = (Gate::default(), AtomicU32::new(0));
         let step = |close: bool| {
             gate.enter(|pass| {
-                let closed = close.then(|| pass.unwrap().close(Duration::from_secs(60)).unwrap());
+                let closed = close.then(|| pass.close(Duration::from_secs(60)).unwrap());
                 let others = passing.fetch_add(1, SeqCst);
                 thread::yield_now();
                 let later = passing.fetch_sub(1, SeqCst) - 1;
@@ -135,8 +131,7 @@ mod tests {
         thread::scope(|scope| {
             scope.spawn(move || gate.enter(|_| entered.send(()).map(|()| released.recv())));
             has_entered.recv().unwrap();
-            let timed_out =
-                gate.enter(|pass| pass.unwrap().close(Duration::from_millis(5)).is_err());
+            let timed_out = gate.enter(|pass| pass.close(Duration::from_millis(5)).is_err());
             drop(release);
             assert!(timed_out && !gate.closed.load(SeqCst));
         });

@@ -1,5 +1,6 @@
 //! A program image that the application has loaded, kept until a capture needs it.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -67,6 +68,11 @@ impl Image {
     pub fn parts(&self) -> Result<Vec<&[u8]>, Failure> {
         let gone = || Failure::Other("the library that held its image has been unloaded".into());
         self.parts.iter().map(|part| part.bytes().ok_or_else(gone)).collect()
+    }
+
+    /// As much of it as a replay on `device` needs.
+    pub fn needed_parts(&self, device: &dyn Device) -> Result<Vec<Cow<'_, [u8]>>, Failure> {
+        self.parts()?.into_iter().map(|part| Ok(device.select(part)?)).collect()
     }
 
     /// The same for two loads of the same code.

@@ -79,10 +79,8 @@ impl Recorder {
     }
 
     /// Makes the application's launch, and captures it if it is selected, pausing in this call.
-    pub fn launch(&self, launch: &impl Launch, call: &Call) -> Status {
+    pub fn launch<V>(&self, launch: &impl Launch, call: &Call<V>) -> Status {
         self.gate.enter(|pass| {
-            // A driver that calls its own exports comes back here with the same launch.
-            let Some(pass) = pass else { return call.forward() };
             if launch.goes_into_graph() {
                 let reason = "it was added to a graph, and graph launches are not captured";
                 return call.then(|| {

@@ -42,7 +42,7 @@ impl Snapshot {
         settings: &Settings,
     ) -> Result<(), Failure> {
         let Survey { regions, surroundings, owners } =
-            Survey::new(&*self.context, memory, globals, &descriptor.arguments);
+            Survey::new(&*self.context, memory, globals, &descriptor.arguments)?;
         self.owners = owners;
         let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
         let mut reach = Reach::new(regions.clone(), granule);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use krec_capture::{Address, Argument, BufferId, BufferKind, Range};
+use krec_capture::{Address, Argument, BufferId, BufferKind, Range, Size};
 
 use super::backend::{Context, same};
 use super::buffers::{Lifetime, Unseen};
@@ -32,7 +32,7 @@ impl Survey {
         memory: &Allocations,
         globals: &Globals,
         arguments: &[Argument],
-    ) -> Self {
+    ) -> krec_device::Result<Self> {
         let (plans, mut buffers) = (memory.plans(), memory.buffers());
         let (mut regions, mut owners) = (Vec::new(), Owners::new());
         // Those of the image's own globals that the application has looked up are buffers too.
@@ -51,7 +51,15 @@ impl Survey {
         drop(buffers);
 
         // Not every allocation passes a hook, so the driver is asked about the other addresses.
-        for (_, value) in Address(0).words(&Argument::lay_out(arguments)) {
+        // That includes what a global pointer holds: HIP allocates its managed variables by itself.
+        let mut words = Argument::lay_out(arguments);
+        for (_, range) in globals.placed.iter().filter(|(_, range)| range.size == Size(8)) {
+            let mut pointer = [0; 8];
+            context.device().read(range.start, &mut pointer)?;
+            words.resize(words.len().next_multiple_of(8), 0);
+            words.extend(pointer);
+        }
+        for (_, value) in Address(0).words(&words) {
             let mut known = plans.iter().chain(regions.iter().map(|region| &region.range));
             if !value.is_plausible() || known.any(|range| range.contains(value)) {
                 continue;
@@ -62,6 +70,6 @@ impl Survey {
                 regions.push(Region { id, kind: BufferKind::Device, range });
             }
         }
-        Self { regions, surroundings: Surroundings { plans, freed }, owners }
+        Ok(Self { regions, surroundings: Surroundings { plans, freed }, owners })
     }
 }

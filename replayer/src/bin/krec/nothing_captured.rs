@@ -16,13 +16,15 @@ pub fn explain(events: &[Event], settings: &Settings) -> Vec<String> {
             Event::Capture => return Vec::new(),
             Event::Kernel(name) => drop(kernels.insert(name.as_str())),
             Event::Skip(reason) => drop(skips.insert(reason.as_str())),
-            Event::GpuCall | Event::OtherRank => {}
+            Event::GpuCall | Event::OtherRank | Event::Unsupported => {}
         }
     }
     let reason = if !skips.is_empty() {
         format!("every selected launch was skipped: {}", Vec::from_iter(skips).join("; "))
     } else if !kernels.is_empty() {
         return none_selected(kernels.into_iter().collect(), settings);
+    } else if events.contains(&Event::Unsupported) {
+        "the program used the GPU in a way that krec does not record".into()
     } else if events.contains(&Event::GpuCall) {
         "the program called the GPU driver, but no kernel launch was seen".into()
     } else if events.contains(&Event::OtherRank) {

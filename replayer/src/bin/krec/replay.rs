@@ -69,6 +69,10 @@ impl Arguments {
             grid: dimensions(options.shape.grid, self.grid, self.num_teams),
             block: dimensions(options.shape.block, self.block, self.num_threads),
             shared_bytes: self.shared.unwrap_or(options.shape.shared_bytes),
+            // A grid or block that is asked for is made of whole blocks.
+            work_items: options.shape.work_items.filter(|_| {
+                self.grid.or(self.block).is_none() && self.num_teams.or(self.num_threads).is_none()
+            }),
         };
         options.verify = self.verify;
         options.repetitions = self.repetitions;

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
-use std::ptr;
+
 use std::sync::Arc;
 
-use krec_device::cuda::sys::{CUcontext, CUfunction, CUlibrary};
 use parking_lot::RwLock;
 
-use super::Cuda;
 use crate::recorder::image::Image;
 
 /// Handles are kept as numbers. The driver's kinds of handle are all pointers, so none collide.
@@ -18,29 +16,37 @@ pub struct Functions {
     entries: RwLock<HashMap<usize, Entry>>,
 }
 
-/// A module or a library.
+/// A module, a library or a registered fat binary.
 #[derive(Clone)]
 pub struct Owner {
     /// Its image, or why that could not be kept.
     pub image: Result<Arc<Image>, String>,
     /// The library that it is, or that it is a module of.
     pub library: Option<usize>,
-    /// The context of a module. A library has none.
+    /// The context with which it ends, if there is one.
     pub context: Option<usize>,
 }
 
-/// A `CUfunction`, or a `CUkernel`, which may be launched in a function's place.
+/// What can be launched: a function, or a library's kernel.
 #[derive(Clone, PartialEq)]
 pub struct Entry {
     pub name: Arc<str>,
     pub owner: usize,
-    /// The context of a function. A kernel has none.
+    /// The context with which it ends. A library's kernel has none.
     pub context: Option<usize>,
 }
 
 impl Functions {
     pub fn add_owner(&self, handle: usize, owner: Owner) {
         self.owners.write().insert(handle, owner);
+    }
+
+    pub fn add_owner_once(&self, handle: usize, new: impl FnOnce() -> Owner) {
+        self.owners.write().entry(handle).or_insert_with(new);
+    }
+
+    pub fn entry(&self, handle: usize) -> Option<Entry> {
+        self.entries.read().get(&handle).cloned()
     }
 
     pub fn owner(&self, handle: usize) -> Option<Owner> {
@@ -73,9 +79,9 @@ impl Functions {
         self.entries.write().extend(taken.entries.into_inner());
     }
 
-    pub fn forget_context(&self, context: CUcontext) {
-        self.owners.write().retain(|_, owner| owner.context != Some(context.addr()));
-        self.entries.write().retain(|_, entry| entry.context != Some(context.addr()));
+    pub fn forget_context(&self, context: usize) {
+        self.owners.write().retain(|_, owner| owner.context != Some(context));
+        self.entries.write().retain(|_, entry| entry.context != Some(context));
     }
 }
 
@@ -85,28 +91,4 @@ impl Functions {
 pub unsafe fn name(name: *const c_char) -> Arc<str> {
     // SAFETY: as the caller promises.
     unsafe { CStr::from_ptr(name) }.to_string_lossy().into()
-}
-
-impl Cuda {
-    /// What `handle` is. One that no hook has seen, as from `cuModuleEnumerateFunctions`, is put to
-    /// the driver, which refuses a handle of the wrong kind.
-    pub(super) fn entry(&self, handle: CUfunction) -> Option<Entry> {
-        if let Some(entry) = self.functions.entries.read().get(&handle.addr()) {
-            return Some(entry.clone());
-        }
-        let (driver, mut text) = (&self.driver, ptr::null());
-        let (mut module, mut library): (_, CUlibrary) = (ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the application passes this handle to the driver too, which writes to locals.
-        unsafe {
-            if driver.cuFuncGetName(&mut text, handle).is_ok() {
-                // Without its module the function can still be named in the report.
-                let _ = driver.cuFuncGetModule(&mut module, handle);
-                let context = Some(self.current_handle().addr());
-                return Some(Entry { name: name(text), owner: module.addr(), context });
-            }
-            driver.cuKernelGetName(&mut text, handle.cast()).ok()?;
-            let _ = driver.cuKernelGetLibrary(&mut library, handle.cast());
-            Some(Entry { name: name(text), owner: library.addr(), context: None })
-        }
-    }
 }

@@ -1,0 +1,27 @@
+//! Peer access and the reset of a device.
+
+use std::ffi::c_int;
+use std::time::Duration;
+
+use super::Call;
+use crate::hook::Status;
+use crate::recorder::backend::Context;
+use crate::streamed::{Vendor, between_captures};
+
+pub unsafe fn enable_peer_access(call: &Call, owner: c_int) -> Status {
+    // SAFETY: the runtime has just accepted that device.
+    between_captures(call, |hip| call.then(|| unsafe { hip.share_with_current(owner as usize) }))
+}
+
+/// The reset drops the runtime's records of memory (`Device::Reset` in hip_device.cpp), so the arena's
+/// is unmapped before it.
+pub fn reset(call: &Call) -> Status {
+    between_captures(call, |hip| {
+        if let (Some(key), Some(context)) = (hip.driver.current(), hip.current()) {
+            // Whatever this finds, the reset goes ahead.
+            let _ = context.drain(Duration::MAX, false);
+            hip.forget_context(key);
+        }
+        call.forward()
+    })
+}

@@ -1,0 +1,289 @@
+//! The launch calls, as the recorder's neutral [`Launch`].
+
+use std::cell::{OnceCell, RefCell};
+use std::ffi::{c_uint, c_void};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{ptr, slice};
+
+use krec_capture::{Attribute, Dim3, Shape};
+use krec_device::hip::abi::*;
+use krec_device::hip::{COOPERATIVE, Rocm};
+use krec_device::streams::{Stream, StreamDevice};
+use krec_device::{Device, ErrorKind};
+
+use super::abort::Watch;
+use super::{Call, Handle, Hip, registry};
+use crate::hook::Status;
+use crate::recorder::backend::{self, Description, Failure, Launch};
+use crate::recorder::image::Image;
+use crate::streamed::{Context, Values, Vendor, afterwards, arguments, array, recording};
+
+/// A launch in the terms that all the calls share.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    function: Handle,
+    shape: Shape,
+    stream: Stream,
+    parameters: Values,
+    extra: Values,
+    /// The arguments, if `hipSetupArgument` has laid them out.
+    packed: Option<&'a [u8]>,
+    cooperative: bool,
+}
+
+impl Request<'_> {
+    fn new(function: Handle, shape: Shape, stream: Stream, parameters: Values) -> Self {
+        Self {
+            function,
+            shape,
+            stream,
+            parameters,
+            extra: ptr::null_mut(),
+            packed: None,
+            cooperative: false,
+        }
+    }
+
+    fn make(self, call: &Call) -> Status {
+        recording(call, |hip| {
+            let request = Request { stream: hip.explicit(call, self.stream), ..self };
+            hip.recorder.launch(&HipLaunch { hip, call, request, watch: OnceCell::new() }, call)
+        })
+    }
+}
+
+fn shape(grid: dim3, block: dim3, shared_bytes: usize) -> Shape {
+    let three = |dim3 { x, y, z }| Dim3([x, y, z]);
+    Shape::new(three(grid), three(block), shared_bytes.try_into().unwrap_or(u32::MAX))
+}
+
+fn is_cooperative(attributes: &[hipLaunchAttribute]) -> bool {
+    attributes.iter().any(|it| it.id == hipLaunchAttributeCooperative && it.val[..4] != [0; 4])
+}
+
+pub unsafe fn by_stub(
+    call: &Call,
+    stub: Handle,
+    grid: dim3,
+    block: dim3,
+    parameters: Values,
+    shared: usize,
+    stream: Stream,
+) -> Status {
+    Request::new(stub, shape(grid, block, shared), stream, parameters).make(call)
+}
+
+pub unsafe fn cooperative_by_stub(
+    call: &Call,
+    stub: Handle,
+    grid: dim3,
+    block: dim3,
+    parameters: Values,
+    shared: c_uint,
+    stream: Stream,
+) -> Status {
+    let request = Request::new(stub, shape(grid, block, shared as usize), stream, parameters);
+    Request { cooperative: true, ..request }.make(call)
+}
+
+pub unsafe fn configured_by_stub(
+    call: &Call,
+    config: *const hipLaunchConfig_t,
+    stub: Handle,
+    parameters: Values,
+) -> Status {
+    // SAFETY: it is null or a configuration, with that many attributes.
+    unsafe {
+        let Some(config) = config.as_ref() else { return call.forward() };
+        let shape = shape(config.gridDim, config.blockDim, config.dynamicSmemBytes);
+        let cooperative = is_cooperative(array(config.attrs, config.numAttrs));
+        Request { cooperative, ..Request::new(stub, shape, config.stream, parameters) }.make(call)
+    }
+}
+
+pub unsafe fn configured(
+    call: &Call,
+    config: *const HIP_LAUNCH_CONFIG,
+    function: Handle,
+    parameters: Values,
+    extra: Values,
+) -> Status {
+    // SAFETY: it is null or a configuration, with that many attributes.
+    unsafe {
+        let Some(it) = config.as_ref() else { return call.forward() };
+        let (grid, block) =
+            ([it.gridDimX, it.gridDimY, it.gridDimZ], [it.blockDimX, it.blockDimY, it.blockDimZ]);
+        let shape = Shape::new(Dim3(grid), Dim3(block), it.sharedMemBytes);
+        let cooperative = is_cooperative(array(it.attrs, it.numAttrs));
+        Request { extra, cooperative, ..Request::new(function, shape, it.hStream, parameters) }
+            .make(call)
+    }
+}
+
+pub unsafe fn in_blocks(
+    call: &Call,
+    function: Handle,
+    [grid, block]: [[c_uint; 3]; 2],
+    shared: c_uint,
+    stream: Stream,
+    [parameters, extra]: [Values; 2],
+) -> Status {
+    let request =
+        Request::new(function, Shape::new(Dim3(grid), Dim3(block), shared), stream, parameters);
+    Request { extra, cooperative: call.name == "hipModuleLaunchCooperativeKernel", ..request }
+        .make(call)
+}
+
+pub unsafe fn in_work_items(
+    call: &Call,
+    function: Handle,
+    [items, block]: [[c_uint; 3]; 2],
+    shared: usize,
+    stream: Stream,
+    [parameters, extra]: [Values; 2],
+) -> Status {
+    let shape = Shape::covering(Dim3(items), Dim3(block), shared.try_into().unwrap_or(u32::MAX));
+    Request { extra, ..Request::new(function, shape, stream, parameters) }.make(call)
+}
+
+thread_local! {
+    /// The launches that `hipConfigureCall` has begun, the latest last, each with its arguments.
+    static BEGUN: RefCell<Vec<(Shape, Stream, Vec<u8>)>> = const { RefCell::new(Vec::new()) };
+}
+
+pub unsafe fn begin(call: &Call, grid: dim3, block: dim3, shared: usize, stream: Stream) -> Status {
+    let begun = (shape(grid, block, shared), stream, Vec::new());
+    afterwards(call, |_| _ = BEGUN.try_with(|all| all.borrow_mut().push(begun)))
+}
+
+pub unsafe fn add_argument(
+    call: &Call,
+    value: *const c_void,
+    size: usize,
+    offset: usize,
+) -> Status {
+    afterwards(call, |_| {
+        let _ = BEGUN.try_with(|all| {
+            if let Some((_, _, packed)) = all.borrow_mut().last_mut().filter(|_| size > 0) {
+                packed.resize(packed.len().max(offset + size), 0);
+                // SAFETY: the runtime has just read the same bytes.
+                packed[offset..][..size]
+                    .copy_from_slice(unsafe { slice::from_raw_parts(value.cast(), size) });
+            }
+        });
+    })
+}
+
+pub unsafe fn finish(call: &Call, stub: Handle) -> Status {
+    let Ok(Some((shape, stream, packed))) = BEGUN.try_with(|all| all.borrow_mut().pop()) else {
+        return call.forward();
+    };
+    Request { packed: Some(&packed), ..Request::new(stub, shape, stream, ptr::null_mut()) }
+        .make(call)
+}
+
+/// The arguments of a launch call, which last until it returns.
+struct HipLaunch<'a> {
+    hip: &'static Hip,
+    call: &'a Call<'a>,
+    request: Request<'a>,
+    /// From just before a captured launch to the end of the hook.
+    watch: OnceCell<Watch>,
+}
+
+impl HipLaunch<'_> {
+    /// The device of the stream, which need not be the current one.
+    fn stream_context(&self) -> krec_device::Result<Arc<Context<Rocm>>> {
+        let context = self.hip.context_of(self.request.stream).or_else(|| self.hip.current());
+        context.ok_or_else(|| ErrorKind::Unavailable.because("krec cannot use the current device"))
+    }
+}
+
+impl Launch for HipLaunch<'_> {
+    fn handle(&self) -> usize {
+        self.request.function.addr()
+    }
+
+    fn shape(&self) -> Shape {
+        self.request.shape
+    }
+
+    fn goes_into_graph(&self) -> bool {
+        self.hip.is_capturing(self.request.stream)
+    }
+
+    fn ordinal(&self) -> Option<u32> {
+        self.hip.driver.current().map(|key| key as u32)
+    }
+
+    fn identify(&self) -> (Arc<str>, Option<Arc<Image>>) {
+        self.hip.identify(self.hip.entry(self.request.function))
+    }
+
+    fn context(&self) -> Result<Arc<dyn backend::Context>, Failure> {
+        Ok(self.stream_context()?)
+    }
+
+    fn describe(&self) -> Result<Description, Failure> {
+        let Request { function, parameters, extra, packed, cooperative, .. } = self.request;
+        let (entry, _, image) = self.hip.resolve(self.hip.entry(function))?;
+        let context = self.stream_context()?;
+        let (gpu, _entered) = (&context.device, context.device.enter()?);
+        let contents = image.contents(gpu)?;
+        let kernel = contents
+            .kernel(&entry.name)
+            .ok_or_else(|| Failure::Other("its code object does not list it".into()))?;
+
+        let place_globals = || {
+            if registry::is_registered(entry.owner) {
+                // A fat binary is loaded at its first use, and this is one. A function that has been
+                // given a handle is loaded already, and is refused here.
+                // SAFETY: the answer has room to spare for a `hipFuncAttributes`.
+                let _ = unsafe {
+                    self.hip.driver.hipFuncGetAttributes([0u64; 32].as_mut_ptr().cast(), function)
+                };
+            }
+            let (code, candidates) =
+                (gpu.select(image.parts()?[0])?, self.hip.candidates(gpu, entry.owner)?);
+            Ok::<_, Failure>(gpu.place_globals(
+                &contents.globals,
+                &code,
+                &entry.name,
+                &candidates,
+            )?)
+        };
+        let (globals, warnings) = match (!contents.globals.is_empty()).then(place_globals) {
+            Some(Err(failure)) => {
+                (Vec::new(), vec![format!("its image's globals are not captured: {failure}")])
+            }
+            placed => (placed.and_then(Result::ok).unwrap_or_default(), Vec::new()),
+        };
+
+        // The runtime ignores the size that `extra` gives, and copies each argument from its offset.
+        let size = kernel.parameters.iter().map(|it| it.offset + it.size).max().unwrap_or(0);
+        // SAFETY: the runtime reads the same lists and bytes.
+        let arguments = unsafe {
+            let in_extra =
+                arguments::in_extra(extra).map(|(start, _)| slice::from_raw_parts(start, size));
+            arguments::read(&kernel.parameters, packed.or(in_extra), parameters)?
+        };
+        let mut attributes = gpu.attributes();
+        attributes.extend(cooperative.then(|| Attribute::new(COOPERATIVE, 1)));
+        self.watch.get_or_init(Watch::start);
+        Ok(Description { image, arguments, attributes, globals, warnings })
+    }
+
+    fn wait(&self, timeout: Duration) -> krec_device::Result<()> {
+        // After a refusal, any further call would wipe out the error that the application is to read.
+        if self.call.forward() != 0 {
+            return Ok(());
+        }
+        let check = || match self.watch.get().is_some_and(Watch::has_aborted) {
+            true => Err(ErrorKind::Fault.because("an error for which ROCm aborts the process")),
+            false => Ok(()),
+        };
+        // SAFETY: the application has just used the stream, and no capture can have begun since.
+        unsafe { self.stream_context()?.wait_for(self.request.stream, timeout, check) }
+    }
+}

@@ -1,0 +1,59 @@
+//! The HIP hooks. [`calls`] lists them. What they share with CUDA's is in [`crate::streamed`], and each
+//! of the other files here handles one family. Sources named are those of AMD's clr, branch 6.3.
+
+mod abort;
+mod calls;
+mod code;
+mod devices;
+mod launch;
+mod memory;
+mod registry;
+pub mod rocr;
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use krec_device::hip::{self, Gpu, Rocm};
+
+use crate::hook::Status;
+use crate::interpose::{Library, Loaded};
+use crate::streamed::{NOWHERE, State, Vendor, status_of};
+
+pub static LIBRARY: Library = Library::new(hip::SONAMES, calls::HOOKS);
+
+type Hip = State<Rocm>;
+type Call<'a> = crate::hook::Call<'a, Rocm>;
+/// A module, a function, a registered fat binary or a kernel's stub.
+type Handle = *mut std::ffi::c_void;
+
+/// HIP has one context on each device, so a context's key is its device's ordinal.
+impl Vendor for Rocm {
+    type Device = Gpu;
+    const LIBRARY: &'static Library = &LIBRARY;
+
+    fn state() -> &'static OnceLock<Hip> {
+        static STATE: OnceLock<Hip> = OnceLock::new();
+        &STATE
+    }
+
+    fn new(runtime: &Loaded) -> Self {
+        // SAFETY: these are the runtime's own exports, and the shim keeps it loaded.
+        unsafe { Rocm::new(|name| runtime.find(name)) }
+    }
+
+    fn current(&self) -> Option<usize> {
+        let mut ordinal = 0;
+        // SAFETY: the runtime writes one integer.
+        unsafe { self.hipGetDevice(&mut ordinal) }.ok().map(|()| ordinal as usize)
+    }
+
+    unsafe fn open(&'static self, key: usize, timeout: Duration) -> krec_device::Result<Gpu> {
+        Gpu::new(self, key as u32, timeout)
+    }
+
+    /// The runtime is made to refuse, so that `hipGetLastError` says so too.
+    fn refuse_address(&self) -> Status {
+        // SAFETY: the runtime checks the address.
+        status_of(unsafe { self.hipFree(NOWHERE) })
+    }
+}

@@ -1,0 +1,139 @@
+//! What the hooks of CUDA and HIP share: both feed a device through streams, and allocate alike.
+//!
+//! A handler is `unsafe` because it takes the application's arguments to its call, which are as the
+//! vendor's header requires if the driver accepts them.
+
+pub mod arguments;
+pub mod code;
+mod contexts;
+pub mod functions;
+pub mod memory;
+pub mod streams;
+pub mod unhandled;
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+pub use contexts::Context;
+use functions::Functions;
+use krec_device::streams::{StreamCalls, StreamDevice};
+use parking_lot::RwLock;
+use streams::Graphs;
+
+use crate::hook::{Call, Status};
+use crate::interpose::{Library, Loaded};
+use crate::lifecycle;
+use crate::recorder::Recorder;
+
+/// An array of pointers, as drivers take arguments and the values of options.
+pub type Values = *mut *mut c_void;
+
+/// Both vendors' code for a bad argument.
+pub const INVALID_VALUE: Status = 1;
+/// An address that is never allocated. The driver is asked about it in a vacant one's place.
+pub const NOWHERE: u64 = 0x200;
+
+/// A vendor's table of driver calls.
+pub trait Vendor: StreamCalls + Send + Sized + 'static {
+    type Device: StreamDevice;
+    const LIBRARY: &'static Library;
+
+    /// Where the vendor's one state is kept.
+    fn state() -> &'static OnceLock<State<Self>>;
+
+    fn new(driver: &Loaded) -> Self;
+
+    /// The key of this thread's context: its handle, or its device where the two are one.
+    fn current(&self) -> Option<usize>;
+
+    /// # Safety
+    ///
+    /// The driver has just named or accepted that context.
+    unsafe fn open(
+        &'static self,
+        key: usize,
+        timeout: Duration,
+    ) -> krec_device::Result<Self::Device>;
+
+    /// The answer to a call about an address that is no allocation's.
+    fn refuse_address(&self) -> Status {
+        INVALID_VALUE
+    }
+}
+
+/// What the hooks know of the application's use of one vendor.
+pub struct State<V: Vendor> {
+    pub recorder: &'static Recorder,
+    pub driver: V,
+    pub functions: Functions,
+    pub graphs: Graphs,
+    contexts: RwLock<HashMap<usize, Arc<Context<V>>>>,
+}
+
+impl<V: Vendor> State<V> {
+    /// `None` if this process is not being recorded.
+    fn get() -> Option<&'static Self> {
+        let recorder = lifecycle::recorder()?;
+        V::state().get().or_else(|| {
+            let driver = V::new(V::LIBRARY.loaded()?);
+            let (contexts, functions, graphs) = Default::default();
+            Some(V::state().get_or_init(|| Self { recorder, driver, functions, graphs, contexts }))
+        })
+    }
+
+    /// The same, without starting the recorder.
+    pub fn if_started() -> Option<&'static Self> {
+        V::state().get().and_then(|_| Self::get())
+    }
+}
+
+/// Runs `handler` if the process is being recorded, and otherwise just makes the call.
+pub fn recording<V: Vendor>(
+    call: &Call<V>,
+    handler: impl FnOnce(&'static State<V>) -> Status,
+) -> Status {
+    State::get().map_or_else(|| call.forward(), handler)
+}
+
+/// Makes the call, then runs `after` if it succeeded and the process is being recorded.
+pub fn afterwards<V: Vendor>(call: &Call<V>, after: impl FnOnce(&'static State<V>)) -> Status {
+    recording(call, |state| call.then(|| after(state)))
+}
+
+/// As [`recording`], but not while another thread captures a launch.
+pub fn between_captures<V: Vendor>(
+    call: &Call<V>,
+    handler: impl FnOnce(&'static State<V>) -> Status,
+) -> Status {
+    recording(call, |state| state.recorder.between_captures(|| handler(state)))
+}
+
+/// Makes the call, but not while another thread captures a launch.
+pub fn held<V: Vendor>(call: &Call<V>) -> Status {
+    between_captures(call, |_| call.forward())
+}
+
+/// Starts the recorder, so that it reads its settings at the program's first GPU call.
+pub fn start<V: Vendor>(call: &Call<V>) -> Status {
+    recording(call, |_| call.forward())
+}
+
+/// Swaps a resolver's answer by its address, which leaves it to the driver what a name means at each
+/// version and for each stream flag.
+pub unsafe fn resolve<V: Vendor>(call: &Call<V>, out: Values) -> Status {
+    // SAFETY: the driver has just written there.
+    call.then(|| unsafe { *out = V::LIBRARY.swap(*out) })
+}
+
+/// The code that the driver gave to one of krec's calls.
+pub fn status_of(result: krec_device::Result<()>) -> Status {
+    result.map_or_else(|error| error.status.unwrap_or(INVALID_VALUE), |()| 0)
+}
+
+/// `count` values at `start`, which may be null when there are none.
+pub unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
+    // SAFETY: the caller passes an array of the application's, and its length.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
+}
