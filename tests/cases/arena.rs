@@ -9,7 +9,7 @@ pub fn added_seven_in(recording: &Recording, kind: BufferKind) {
     recording.gives_line("", 7, 1);
 }
 
-#[apply(on_every_vendor)]
+#[apply(on_every_arena)]
 fn addresses_are_the_same_in_every_run_and_at_replay(lab: &Lab) {
     let [first, second] = lab.record_both_ways("shapes number 8", "KREC_ARENA=on");
     assert_eq!(first.run.note("data"), second.run.note("data"));
@@ -18,18 +18,18 @@ fn addresses_are_the_same_in_every_run_and_at_replay(lab: &Lab) {
 
 #[apply(on_every_vendor)]
 fn a_free_of_null_or_of_no_allocation_gets_the_drivers_answer(lab: &Lab) {
-    added_seven_in(&lab.record("memory bad-frees", ""), BufferKind::Arena);
+    added_seven_in(&lab.record("memory bad-frees", ""), lab.plain_memory());
 }
 
 #[apply(on_every_vendor)]
 fn an_impossible_size_gets_the_drivers_answer(lab: &Lab) {
-    added_seven_in(&lab.record("memory impossible-sizes", ""), BufferKind::Arena);
+    added_seven_in(&lab.record("memory impossible-sizes", ""), lab.plain_memory());
 }
 
 #[apply(on_every_vendor)]
 fn a_device_runs_out_of_memory_at_the_same_point_and_recovers(lab: &Lab) {
     lab.simulate(&format!("SIM_MEMORY={}", 128 * MIB));
-    added_seven_in(&lab.record("memory exhaust", ""), BufferKind::Arena);
+    added_seven_in(&lab.record("memory exhaust", ""), lab.plain_memory());
 }
 
 #[apply(on_every_vendor)]
@@ -37,7 +37,7 @@ fn a_free_waits_for_the_work_that_is_queued(lab: &Lab) {
     for bytes in [BYTES, 3 * MIB] {
         // Capturing the first launch would finish it before the free.
         let recording = lab.record(&format!("memory early-free {bytes}"), "KREC_KERNEL=add");
-        assert_eq!(pointee(&recording.only(), 0).kind, BufferKind::Arena);
+        assert_eq!(pointee(&recording.only(), 0).kind, lab.plain_memory());
     }
 }
 
@@ -45,7 +45,7 @@ fn a_free_waits_for_the_work_that_is_queued(lab: &Lab) {
 fn a_small_arena_serves_far_more_than_it_holds(lab: &Lab) {
     let recording = lab.record("memory churn", "KREC_ARENA_SIZE=64M KREC_REPORT=0");
     recording.run.is_quiet();
-    added_seven_in(&recording, BufferKind::Arena);
+    added_seven_in(&recording, lab.plain_memory());
 }
 
 #[apply(on_every_vendor)]
@@ -60,10 +60,10 @@ fn freed_memory_goes_back_to_the_device(lab: &Lab) {
 
 #[apply(on_every_vendor)]
 fn memory_grows_in_uneven_steps(lab: &Lab) {
-    added_seven_in(&lab.record("memory uneven-growth", ""), BufferKind::Arena);
+    added_seven_in(&lab.record("memory uneven-growth", ""), lab.plain_memory());
 }
 
-#[apply(on_every_vendor)]
+#[apply(on_every_arena)]
 fn a_full_arena_passes_allocations_through_and_says_so(lab: &Lab) {
     for recording in lab.record_both_ways("memory two-large", "KREC_ARENA_SIZE=6M") {
         let descriptor = recording.only();
@@ -83,7 +83,7 @@ fn an_arena_size_of_zero_or_junk_is_named_and_the_program_runs_unrecorded(lab: &
     }
 }
 
-#[apply(on_every_vendor)]
+#[apply(on_every_arena)]
 fn an_arena_larger_than_the_device_is_named_and_the_program_runs(lab: &Lab) {
     let recording = lab.record("shapes in-place", "KREC_ARENA_SIZE=900G");
     recording.run.says_once(&["KREC_ARENA_SIZE"]);
@@ -98,7 +98,7 @@ fn with_the_arena_off_allocations_are_tracked_all_the_same(lab: &Lab) {
     lab.record("pointers list", "KREC_ARENA=off").verifies("");
 }
 
-#[apply(on_every_vendor)]
+#[apply(on_every_arena)]
 fn a_job_of_several_ranks_has_an_arena_only_on_request(lab: &Lab) {
     let job = "RANK=0 WORLD_SIZE=2";
     added_seven_in(&lab.record("shapes in-place", job), BufferKind::Device);
@@ -113,7 +113,8 @@ fn a_driver_without_virtual_memory_records_and_replays(lab: &Lab) {
     assert_eq!(lab.record("pointers list", "").verifies("").only().relocated_pointers, 4);
 }
 
-#[apply(on_every_vendor)]
+// Only the simulated CUDA device has this switch: on AMD, the real runtime chooses the address.
+#[apply(on_cuda)]
 fn a_driver_that_ignores_the_address_hint_records_and_replays(lab: &Lab) {
     let at_fixed_addresses = lab.record("pointers list", "");
     lab.simulate("SIM_IGNORE_HINT=1");

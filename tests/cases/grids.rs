@@ -11,7 +11,7 @@ pub fn numbers_at(lab: &Lab, program: &str, shapes: &[(u32, u32)]) {
     assert_eq!(recording.run.stdout, "sum 509500\n");
     let descriptor = recording.only();
     // cudarc's allocations are stream-ordered, and the arena passes those through.
-    let kind = if program.starts_with("cudarc") { BufferKind::Device } else { BufferKind::Arena };
+    let kind = if program.starts_with("cudarc") { BufferKind::Device } else { lab.plain_memory() };
     assert!(descriptor.buffers.iter().all(|buffer| buffer.kind == kind), "{descriptor:?}");
     assert_eq!(descriptor.warnings, [""; 0]);
     recording.gives_line("", 10, 1);
@@ -36,12 +36,13 @@ fn a_driver_program_with_256_blocks_replays_at_other_block_sizes(lab: &Lab) {
     numbers_at(lab, "shapes number 256", MANY_TEAMS);
 }
 
-#[apply(on_every_vendor)]
+// On AMD, OpenMP offload does not use HIP.
+#[apply(on_cuda)]
 fn an_openmp_program_replays_at_other_sizes(lab: &Lab) {
     numbers_at(lab, "openmp number", FEW_TEAMS);
 }
 
-#[apply(on_every_vendor)]
+#[apply(on_cuda)]
 fn an_openmp_program_with_256_teams_replays_at_other_block_sizes(lab: &Lab) {
     numbers_at(lab, "openmp 256-teams", MANY_TEAMS);
 }

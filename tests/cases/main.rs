@@ -1,4 +1,4 @@
-//! End-to-end cases, a module per topic. Those outside a vendor's folder run on every vendor.
+//! End-to-end cases, a module per topic. Those outside a vendor's folder are vendor-neutral.
 
 mod arena;
 mod bad_input;
@@ -6,6 +6,7 @@ mod compatibility;
 mod cuda;
 mod globals;
 mod grids;
+mod hip;
 mod identity;
 mod listing;
 mod ordering;

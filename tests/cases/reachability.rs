@@ -6,7 +6,8 @@ use crate::prelude::*;
 fn a_linked_list_is_followed_and_a_bystander_is_left_out(lab: &Lab) {
     let recording = lab.record("pointers list", "");
     assert_eq!(recording.list("")[0].memory_bytes, 4 * 2 * MIB);
-    assert_eq!(recording.verifies("").only().relocated_pointers, 0);
+    let moved = if lab.vendor().has_arena() { 0 } else { 4 };
+    assert_eq!(recording.verifies("").only().relocated_pointers, moved);
 }
 
 #[apply(on_every_vendor)]
@@ -77,7 +78,7 @@ fn a_pointer_in_the_gap_before_its_buffer_replays(lab: &Lab) {
     section_replays(lab, "pointers section-after-gap");
 }
 
-#[apply(on_every_vendor)]
+#[apply(on_cuda)]
 fn an_openmp_array_section_replays(lab: &Lab) {
     let recording = lab.record("openmp section", "");
     recording.gives_line("", 10, 1);

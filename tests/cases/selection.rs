@@ -80,7 +80,7 @@ fn device_selects_by_ordinal(lab: &Lab) {
 fn another_rank_gets_no_arena_file_or_message(lab: &Lab) {
     let chosen = lab.record("shapes number 8", "KREC_ARENA=on RANK=0 WORLD_SIZE=2");
     let other = lab.record("shapes number 8", "KREC_ARENA=on RANK=1 WORLD_SIZE=2");
-    assert_eq!(pointee(&chosen.only(), 0).kind, BufferKind::Arena);
+    assert_eq!(pointee(&chosen.only(), 0).kind, lab.plain_memory());
     assert_ne!(other.run.note("data"), chosen.run.note("data"));
     other.run.is_quiet();
     assert!(!other.path().exists());

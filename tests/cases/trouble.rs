@@ -7,7 +7,11 @@ use crate::prelude::*;
 #[apply(on_every_vendor)]
 fn a_fault_leaves_a_faulted_capture_whose_replay_reproduces_it(lab: &Lab) {
     let recording = lab.record_any("trouble fault", "");
-    recording.run.exits(3);
+    if lab.vendor().survives_faults() {
+        recording.run.exits(3);
+    } else {
+        assert_eq!(recording.run.status.signal(), Some(libc::SIGABRT), "{}", recording.run);
+    }
     let listed = &recording.list("")[0];
     assert_eq!((listed.status.as_str(), listed.symptom.as_deref()), ("faulted", Some("fault")));
     for flags in ["", "--verify"] {
@@ -60,8 +64,13 @@ fn calls_during_the_drivers_teardown_change_nothing(lab: &Lab) {
 fn an_exit_while_another_thread_launches_leaves_whole_captures(lab: &Lab) {
     // Each round catches the other thread at some other point of a capture.
     for _ in 0..5 {
-        let recording = lab.record_any("trouble exit-while-launching", "");
-        recording.run.exits(7);
+        let recording = lab.record_unchecked("trouble exit-while-launching", "");
+        let run = &recording.run;
+        let crashed = matches!(run.status.signal(), Some(libc::SIGSEGV | libc::SIGABRT));
+        if lab.vendor().survives_launches_at_exit() || !crashed {
+            run.exits(7);
+        }
+        assert_eq!(run.stdout, "sum 506500\n");
         assert!(recording.captures().len() >= 4, "{}", recording.run);
         let last = recording.list("").pop().unwrap();
         let flags = format!("--launch {}", last.launch_index);

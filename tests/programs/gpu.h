@@ -58,6 +58,8 @@ void gpu_launch(const char *kernel, GpuShape shape, const GpuArgument *arguments
 void gpu_graph_begin(GpuStream stream);
 GpuGraph gpu_graph_end(GpuStream stream);
 void gpu_graph_launch(GpuGraph graph, GpuStream stream);
+// False for a runtime that runs launches at once, and leaves them out of the graph.
+int gpu_graphs_hold_launches(void);
 
 #define ARG(variable) {&(variable), sizeof(variable)}
 #define ARGS(...) ((GpuArgument[]){__VA_ARGS__, {NULL, 0}})

@@ -57,8 +57,14 @@ static void bad_frees(void) {
     gpu_free(gone);
     printf("null: %d\n", gpu_try_free(NULL));
     printf("unknown: %d\n", gpu_try_free(variable));
-    printf("interior: %d\n", gpu_try_free(data + 64));
     printf("twice: %d\n", gpu_try_free(gone));
+    int interior = gpu_try_free(data + 64);
+    printf("interior: %d\n", interior);
+    // HIP takes any address in an allocation for the whole of it.
+    if (interior == 0) {
+        printf("then its start: %d\n", gpu_try_free(data));
+        data = gpu_alloc(BYTES);
+    }
     exercise(data, NULL);
     gpu_free(data);
 }

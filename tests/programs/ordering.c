@@ -103,9 +103,10 @@ static void graph(void) {
     GpuGraph graph = gpu_graph_end(building);
     gpu_graph_launch(graph, building);
     gpu_graph_launch(graph, building);
-    expect_line(data, 20, 1, building);
+    long added = gpu_graphs_hold_launches() ? 20 : 10;
+    expect_line(data, added, 1, building);
     expect_line(other, 1, 1, beside);
-    add(data, 100, building);
+    add(data, 120 - added, building);
     expect_line(data, 120, 1, building);
 }
 

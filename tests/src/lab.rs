@@ -3,16 +3,19 @@
 //! Command lines and settings are written as in a shell and split at spaces.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
+use krec_capture::BufferKind;
 use tempfile::TempDir;
 
 use crate::setup::{self, Environment};
-use crate::{Recording, Run, Vendor, skip};
+use crate::{Recording, Run, Vendor, rocm, skip};
 
 const STATISTICS: &str = "statistics";
 
@@ -31,6 +34,10 @@ impl Lab {
             let mut environment = setup::device_environment(vendor);
             // Otherwise an OpenMP program that finds no device passes on the host.
             environment.insert("OMP_TARGET_OFFLOAD".into(), "mandatory".into());
+            let links = TempDir::new().expect("a temporary folder");
+            if vendor.name() == "hip" && !setup::is_simulated() {
+                rocm::use_installed(vendor, links.path(), &mut environment);
+            }
             let folder = new_folder();
             case(&Self { vendor, folder, environment: environment.into(), recordings: 0.into() });
         });
@@ -39,6 +46,11 @@ impl Lab {
     /// Whose device this is.
     pub fn vendor(&self) -> Vendor {
         self.vendor
+    }
+
+    /// The kind of buffer that a plain allocation gives under krec's default settings.
+    pub fn plain_memory(&self) -> BufferKind {
+        if self.vendor.has_arena() { BufferKind::Arena } else { BufferKind::Device }
     }
 
     /// `name` in the working directory of everything that the lab starts.
@@ -125,23 +137,39 @@ impl Lab {
         Run::of(&mut self.program_command(program))
     }
 
+    /// As [`bare`](Self::bare), but run once for all cases that have the same environment.
+    fn reference(&self, program: &str) -> Run {
+        type Key = (Vec<OsString>, Environment);
+        static RUNS: Mutex<BTreeMap<Key, Arc<OnceLock<Run>>>> = Mutex::new(BTreeMap::new());
+        let key = (self.program(program), self.environment.borrow().clone());
+        let run = RUNS.lock().expect("nothing panics under it").entry(key).or_default().clone();
+        run.get_or_init(|| self.bare(program)).clone()
+    }
+
     /// Records a program that succeeds, by preloading the shim. It must behave as it does bare.
     #[track_caller]
     pub fn record(&self, program: &str, settings: &str) -> Recording<'_> {
-        self.preload(self.bare(program).exits(0), program, settings)
+        self.record_unchecked(program, settings).behaves_as(self.reference(program).exits(0))
     }
 
     /// As [`record`](Self::record), for a program that ends in some other way.
     #[track_caller]
     pub fn record_any(&self, program: &str, settings: &str) -> Recording<'_> {
-        self.preload(&self.bare(program), program, settings)
+        self.record_unchecked(program, settings).behaves_as(&self.reference(program))
+    }
+
+    /// Records a program whose end differs from run to run even without krec.
+    pub fn record_unchecked(&self, program: &str, settings: &str) -> Recording<'_> {
+        let name = self.next_recording();
+        let mut command = self.program_command(program);
+        command.env("LD_PRELOAD", self.shim()).env("KREC_DIR", &name).envs(pairs(settings));
+        Recording::new(self, &name, Run::of(&mut command))
     }
 
     /// Records twice: as [`record`](Self::record), and by `krec record` with a flag per setting.
     #[track_caller]
     pub fn record_both_ways(&self, program: &str, settings: &str) -> [Recording<'_>; 2] {
-        let bare = self.bare(program);
-        let preloaded = self.preload(bare.exits(0), program, settings);
+        let preloaded = self.record(program, settings);
         let name = self.next_recording();
         let mut command = self.krec_command(&format!("record --dir {name}"));
         for (variable, value) in pairs(settings) {
@@ -152,25 +180,8 @@ impl Lab {
                 None => command.env(variable, value),
             };
         }
-        [preloaded, self.compare(&bare, command.arg("--").args(self.program(program)), &name)]
-    }
-
-    #[track_caller]
-    fn preload(&self, bare: &Run, program: &str, settings: &str) -> Recording<'_> {
-        let name = self.next_recording();
-        let mut command = self.program_command(program);
-        command.env("LD_PRELOAD", self.shim()).env("KREC_DIR", &name).envs(pairs(settings));
-        self.compare(bare, &mut command, &name)
-    }
-
-    #[track_caller]
-    fn compare(&self, bare: &Run, recorded: &mut Command, name: &str) -> Recording<'_> {
-        let run = Run::of(recorded);
-        assert!(
-            (run.status, &run.stdout) == (bare.status, &bare.stdout),
-            "the program behaves differently under krec\n\nWITHOUT: {bare}\nWITH: {run}"
-        );
-        Recording::new(self, name, run)
+        let run = Run::of(command.arg("--").args(self.program(program)));
+        [preloaded, Recording::new(self, &name, run).behaves_as(&self.reference(program))]
     }
 
     fn next_recording(&self) -> String {

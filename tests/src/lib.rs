@@ -1,26 +1,29 @@
 //! Records and replays the programs of `tests/programs`, using krec only as a user can.
 //!
-//! A case is a function of a [`Lab`]. [`on_every_vendor`] and [`on_cuda`] turn it into tests.
+//! A case is a function of a [`Lab`]. [`on_every_vendor`] and its kin turn it into tests, named
+//! `<case>::cuda`, `<case>::hip6` and `<case>::hip5` after the [`Vendor`].
 //!
 //! | variable | meaning | default |
 //! | --- | --- | --- |
 //! | `HARNESS_BIN` | the folder with `krec` and `libkrec.so` | built for the test's own profile |
-//! | `HARNESS_PROGRAMS` | what `tests/programs/build` made | built into `<target>/programs` |
+//! | `HARNESS_PROGRAMS` | what `tests/programs/build` made for one vendor | built into `<target>/programs` |
 //! | `HARNESS_DEVICE` | `sim`, or `installed` for the driver that the loader finds | `sim` |
 //! | `HARNESS_KEEP` | a folder in which each test leaves its files | they are deleted |
 
 mod lab;
 mod recording;
 mod replay;
+mod rocm;
 mod run;
 mod setup;
 mod skip;
+mod vendor;
 
 pub use lab::Lab;
 pub use recording::{Listed, Recording, files_in, pointee, pointer_in};
 pub use replay::{Mismatch, Replay, Replayed};
 pub use run::{Run, Running};
-pub use setup::Vendor;
+pub use vendor::Vendor;
 
 /// Makes one test of a case for each vendor named, called `<case>::<vendor>`.
 #[macro_export]
@@ -41,11 +44,29 @@ macro_rules! on_vendors {
 /// Runs a vendor-neutral case on every vendor.
 #[macro_export]
 macro_rules! on_every_vendor {
-    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda] $($case)* } };
+    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, hip6: Hip, hip5: Hip5] $($case)* } };
+}
+
+/// Runs a vendor-neutral case on the vendors that [have an arena](Vendor::has_arena).
+#[macro_export]
+macro_rules! on_every_arena {
+    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, hip6: Hip] $($case)* } };
 }
 
 /// Runs a case on CUDA alone.
 #[macro_export]
 macro_rules! on_cuda {
     ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda] $($case)* } };
+}
+
+/// Runs a case on HIP, with the newer runtime and the older.
+#[macro_export]
+macro_rules! on_hip {
+    ($($case:tt)*) => { $crate::on_vendors! { [hip6: Hip, hip5: Hip5] $($case)* } };
+}
+
+/// Runs a case on HIP, with the newer runtime alone.
+#[macro_export]
+macro_rules! on_hip6 {
+    ($($case:tt)*) => { $crate::on_vendors! { [hip6: Hip] $($case)* } };
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use krec_capture::{Buffer, Capture, Descriptor, Status, Target};
+use krec_capture::{Buffer, Capture, Descriptor, Target};
 use serde::Deserialize;
 
 use crate::{Lab, Replay, Run};
@@ -18,7 +18,7 @@ pub struct Recording<'a> {
     pub run: Run,
 }
 
-/// An entry of `krec list --json`. No field may be absent.
+/// An entry of `krec list --json`. No field but `work_items` may be absent.
 #[derive(Debug, Deserialize)]
 #[expect(missing_docs, reason = "the fields are the command's own")]
 pub struct Listed {
@@ -28,6 +28,7 @@ pub struct Listed {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    pub work_items: Option<[u32; 3]>,
     pub launch_index: u64,
     pub occurrences: u64,
     pub status: String,
@@ -45,6 +46,17 @@ impl<'a> Recording<'a> {
     /// The directory `name` in `lab`, which `run` recorded into.
     pub fn new(lab: &'a Lab, name: &str, run: Run) -> Self {
         Self { lab, name: name.into(), run }
+    }
+
+    /// Asserts that the program printed and ended as it did in `bare`, a run without krec.
+    #[track_caller]
+    pub fn behaves_as(self, bare: &Run) -> Self {
+        let run = &self.run;
+        assert!(
+            (run.status, &run.stdout) == (bare.status, &bare.stdout),
+            "the program behaves differently under krec\n\nWITHOUT: {bare}\nWITH: {run}"
+        );
+        self
     }
 
     /// The directory's full path.
@@ -125,13 +137,18 @@ impl<'a> Recording<'a> {
     #[track_caller]
     pub fn gives_line(&self, flags: &str, first: i64, step: i64) -> Replay {
         let replay = self.verifies(&format!("--save-output {flags}"));
-        let descriptor = Capture::open(&replay.only().path).expect("it was replayed").descriptor;
-        assert_eq!(descriptor.status, Status::Complete);
-        let pointers = descriptor.arguments.iter().flat_map(|argument| &argument.pointers);
-        let target = pointers.filter_map(|pointer| pointer.target.captured()).next();
-        let (buffer, offset) = target.expect("an argument points to a buffer");
-        replay.only().saved_line(buffer, offset.max(0), first, step);
+        replay.only().gave_line(first, step);
         replay
+    }
+
+    /// As [`gives_line`](Self::gives_line) for every capture, with a first element and a step each.
+    #[track_caller]
+    pub fn gives_lines(&self, lines: &[(i64, i64)]) {
+        let replay = self.verifies("--save-output");
+        assert!(replay.all.len() == lines.len(), "expected {} captures: {}", lines.len(), self.run);
+        for (replayed, &(first, step)) in replay.all.iter().zip(lines) {
+            replayed.gave_line(first, step);
+        }
     }
 }
 

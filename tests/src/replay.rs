@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use krec_capture::BufferId;
+use krec_capture::{BufferId, Capture, Status};
 use serde::Deserialize;
 
 use crate::{Lab, Run};
@@ -87,6 +87,17 @@ impl Replayed {
         let path = folder.join(format!("buffer-{}.bin", buffer.0));
         let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()
+    }
+
+    /// Asserts that the array to which the first pointer points was saved as `first + step * i`.
+    #[track_caller]
+    pub fn gave_line(&self, first: i64, step: i64) {
+        let descriptor = Capture::open(&self.path).expect("it was replayed").descriptor;
+        assert_eq!(descriptor.status, Status::Complete);
+        let pointers = descriptor.arguments.iter().flat_map(|argument| &argument.pointers);
+        let target = pointers.filter_map(|pointer| pointer.target.captured()).next();
+        let (buffer, offset) = target.expect("an argument points to a buffer");
+        self.saved_line(buffer, offset.max(0), first, step);
     }
 
     /// Asserts that the array `offset` bytes into a saved buffer is `first + step * i`.

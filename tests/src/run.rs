@@ -106,6 +106,7 @@ fn text_of(mut file: &File) -> String {
 }
 
 /// A process that has ended.
+#[derive(Clone)]
 pub struct Run {
     command: String,
     /// Its process id.

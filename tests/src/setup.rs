@@ -9,33 +9,7 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
-use crate::{Run, Running, skip};
-
-/// Whose GPU a test runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Vendor {
-    /// NVIDIA's.
-    Cuda,
-}
-
-impl Vendor {
-    const COUNT: usize = 1;
-
-    /// Its name in `scripts/sim`, in `tests/programs` and in a capture's `api`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cuda => "cuda",
-        }
-    }
-
-    /// The tools without which `program` is not built.
-    fn tools_for(self, program: &str) -> &'static [&'static str] {
-        match (self, program) {
-            (Self::Cuda, "openmp") => &["llvm", "cuda12"],
-            (Self::Cuda, _) => &["cuda13"],
-        }
-    }
-}
+use crate::{Run, Running, Vendor, skip};
 
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
@@ -152,10 +126,11 @@ pub(crate) fn device_environment(vendor: Vendor) -> Environment {
     if !is_simulated() {
         return plain_environment();
     }
+    vendor.simulator_tools().iter().copied().for_each(skip::without_tool);
     let environment = SIMULATED[vendor as usize].get_or_init(|| {
         let mut sim = Command::new(repository().join("scripts/sim"));
-        sim.env_clear().envs(plain_environment()).args([vendor.name(), "env", "-0"]);
-        let run = prepare(&mut sim)?;
+        sim.env_clear().envs(plain_environment()).envs(vendor.simulator_settings().iter().copied());
+        let run = prepare(sim.args([vendor.name(), "env", "-0"]))?;
         let variables = run.stdout.split('\0').filter_map(|variable| variable.split_once('='));
         Ok(variables.map(|(name, value)| (name.into(), value.into())).collect())
     });

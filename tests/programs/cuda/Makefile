@@ -12,7 +12,7 @@ IMAGES := $(OUT)/images
 # Line information puts the PTX in a cubin, which is what the simulated device runs.
 NVCC := $(CUDA)/bin/nvcc -lineinfo -Werror all-warnings -I.
 GENCODE := $(foreach sm,$(ARCHITECTURES),-gencode arch=compute_$(sm),code=sm_$(sm))
-CUBINS := $(foreach sm,$(ARCHITECTURES),$(patsubst %,%.sm_$(sm).cubin,$(KERNELS) stepped))
+CUBINS := $(foreach sm,$(ARCHITECTURES),$(patsubst %,%.sm_$(sm).cubin,$(KERNELS)))
 FATBINS := arrays.fatbin arrays.zstd.fatbin arrays.lz4.fatbin arrays.ptx.fatbin
 LINKED := linked.fatbin functions.linked.fatbin
 PTX := arrays.ptx functions.ptx

@@ -172,3 +172,5 @@ GpuGraph gpu_graph_end(GpuStream stream) {
 void gpu_graph_launch(GpuGraph graph, GpuStream stream) {
     CU(cuGraphLaunch((CUgraphExec)graph, (CUstream)stream));
 }
+
+int gpu_graphs_hold_launches(void) { return 1; }

@@ -150,3 +150,10 @@ GpuGraph gpu_graph_end(GpuStream stream) {
 void gpu_graph_launch(GpuGraph graph, GpuStream stream) {
     HIP(hipGraphLaunch((hipGraphExec_t)graph, (hipStream_t)stream));
 }
+
+// ROCm 5.2 puts launches by host stub into a graph, but not hipModuleLaunchKernel's.
+int gpu_graphs_hold_launches(void) {
+    int version;
+    HIP(hipRuntimeGetVersion(&version));
+    return version >= 50300000;
+}

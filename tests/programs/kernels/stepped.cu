@@ -1,5 +1,5 @@
 // A kernel with the name and parameters of one in arrays.cu, and another result.
-#include "kernels/kernel.h"
+#include "kernel.h"
 
 __device__ long step = 2;
 

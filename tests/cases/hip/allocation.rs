@@ -1,0 +1,46 @@
+//! Calls whose answers krec must leave as they are. The programs print each answer, and the harness
+//! compares those with the answers of a run without krec.
+
+use crate::arena::added_seven_in;
+use crate::prelude::*;
+
+#[apply(on_hip)]
+fn pitched_and_flagged_allocations_have_the_runtimes_pitch_and_are_captured(lab: &Lab) {
+    lab.record("allocation pitch", "KREC_COUNT=all").gives_lines(&[(7, 1); 4]);
+}
+
+#[apply(on_hip)]
+fn range_and_pointer_queries_describe_the_allocation(lab: &Lab) {
+    added_seven_in(&lab.record("allocation queries", ""), lab.plain_memory());
+}
+
+#[apply(on_hip)]
+fn the_last_error_is_the_programs_own(lab: &Lab) {
+    lab.record("allocation last-error", "KREC_COUNT=all").holds_launches(&[0, 1]);
+}
+
+#[apply(on_hip)]
+fn the_current_device_stays_the_programs_choice(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    let recording = lab.record("allocation current-device", "");
+    assert_eq!(recording.only().device.ordinal, 1);
+    added_seven_in(&recording, lab.plain_memory());
+}
+
+#[apply(on_hip)]
+fn a_reset_of_the_device_frees_its_memory(lab: &Lab) {
+    // The arena has room for one round's memory.
+    let settings = "KREC_COUNT=all KREC_MEMORY=all KREC_ARENA_SIZE=6M";
+    let recording = lab.record("allocation reset", settings);
+    for descriptor in recording.descriptors::<3>() {
+        assert_eq!(pointee(&descriptor, 0).kind, lab.plain_memory());
+        assert_eq!(descriptor.memory_bytes().0, 4 * MIB);
+    }
+    recording.gives_line("--launch 2", 7, 1);
+}
+
+#[apply(on_hip)]
+fn a_device_whose_memory_the_host_can_touch_records_and_replays(lab: &Lab) {
+    lab.simulate("SIM_LARGE_BAR=1");
+    added_seven_in(&lab.record("shapes in-place", ""), lab.plain_memory());
+}

@@ -1,0 +1,7 @@
+//! Cases about what only HIP has.
+
+mod allocation;
+mod launches;
+mod loading;
+mod routes;
+mod variables;

@@ -1,0 +1,127 @@
+// Calls whose answers the arena or a capture could change. Each answer goes to stdout.
+#include "runtime.h"
+
+static void exercise(void *data) {
+    add(put_line(data, 0, 1), 7, NULL);
+    expect_line(data, 7, 1, NULL);
+}
+
+static void pitch(void) {
+    void *data;
+    size_t pitch;
+    hipPitchedPtr volume;
+    gpu_open("arrays");
+    HIP(hipMallocPitch(&data, &pitch, 1000, 9));
+    printf("pitch %zu\n", pitch);
+    exercise(data);
+    HIP(hipMemAllocPitch(&data, &pitch, 1100, 9, 4));
+    printf("pitch %zu\n", pitch);
+    exercise(data);
+    HIP(hipMalloc3D(&volume, (hipExtent){300, 6, 5}));
+    printf("pitch %zu, %zu by %zu\n", volume.pitch, volume.xsize, volume.ysize);
+    exercise(volume.ptr);
+    HIP(hipExtMallocWithFlags(&data, BYTES, hipDeviceMallocDefault));
+    exercise(data);
+}
+
+static void describe(char *buffer, size_t offset) {
+    void *base = NULL;
+    size_t size = 0;
+    // Later runtimes name the kinds of memory with other numbers, in a structure no larger.
+    hipPointerAttribute_t all = {0};
+    SHOW(hipMemGetAddressRange(&base, &size, buffer + offset));
+    printf("from its start: %d, %zu bytes\n", base == buffer, size);
+    SHOW(hipMemPtrGetInfo(buffer + offset, &size));
+    printf("%zu bytes\n", size);
+    SHOW(hipPointerGetAttributes(&all, buffer + offset));
+    printf("kind %d, device %d, itself %d, on the host %d, managed %d, flags %u\n", all.memoryType,
+           all.device, all.devicePointer == buffer + offset, all.hostPointer != NULL, all.isManaged,
+           all.allocationFlags);
+    base = NULL, size = 0;
+    SHOW(hipPointerGetAttribute(&base, HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR, buffer + offset));
+    SHOW(hipPointerGetAttribute(&size, HIP_POINTER_ATTRIBUTE_RANGE_SIZE, buffer + offset));
+    printf("from its start: %d, %zu bytes\n", base == buffer, size);
+}
+
+static void queries(void) {
+    void *base;
+    size_t size;
+    gpu_open("arrays");
+    char *small = gpu_alloc(BYTES), *large = gpu_alloc(3 * MIB + 8), *gone = gpu_alloc(3 * MIB);
+    gpu_free(gone);
+    describe(small, 0);
+    describe(small, BYTES - 1);
+    describe(large, 3 * MIB);
+    SHOW(hipMemGetAddressRange(&base, &size, gone));
+    exercise(small);
+}
+
+static void show_last_error(const char *when) {
+    int peeked = hipPeekAtLastError(), taken = hipGetLastError();
+    printf("%s: %d, %d, then %d\n", when, peeked, taken, hipGetLastError());
+}
+
+// Whether a call that succeeds clears an earlier error depends on the runtime.
+#define AROUND(statement)                                                                          \
+    do {                                                                                           \
+        CHECK(earlier ? hipSetDevice(-1) != hipSuccess : hipGetLastError() == hipSuccess);         \
+        statement;                                                                                 \
+        show_last_error(#statement);                                                               \
+    } while (0)
+
+static void last_error(void) {
+    gpu_open("arrays");
+    hipFunction_t function;
+    HIP(hipModuleGetFunction(&function, current_module(), "add"));
+    for (unsigned earlier = 0; earlier < 2; earlier++) {
+        void *data, *huge;
+        long amount = 7;
+        unsigned count = COUNT;
+        void *values[] = {&data, &amount, &count};
+        AROUND(HIP(hipMalloc(&data, BYTES)));
+        put_line(data, 0, 1);
+        AROUND(HIP(hipModuleLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, NULL, values, NULL)));
+        AROUND(SHOW(hipModuleLaunchKernel(function, 2, 1, 1, 4096, 1, 1, 0, NULL, values, NULL)));
+        AROUND(SHOW(hipMalloc(&huge, 4 * MIB * MIB)));
+        expect_line(data, 7, 1, NULL);
+        AROUND(HIP(hipFree(data)));
+        AROUND(SHOW(hipFree(data)));
+    }
+}
+
+static void show_device(void) {
+    int device;
+    HIP(hipGetDevice(&device));
+    printf("device %d\n", device);
+}
+
+// Launches on device 1, and frees its memory while device 0 is current.
+static void current_device(void) {
+    gpu_open("arrays");
+    gpu_select(1);
+    GpuStream stream = gpu_stream();
+    long *data = new_line(0, 1);
+    show_device();
+    add(data, 7, stream);
+    show_device();
+    HIP(hipSetDevice(0));
+    expect_line(data, 7, 1, stream);
+    gpu_free(data);
+    show_device();
+}
+
+// Each round leaves 4 MiB for the reset to free.
+static void reset(void) {
+    gpu_open("arrays");
+    for (int round = 0; round < 3; round++) {
+        void *data = gpu_alloc(4 * MIB), *base;
+        size_t size;
+        exercise(data);
+        HIP(hipDeviceReset());
+        // ROCm 6.3 itself forgets the allocations only at its first reset.
+        if (round == 0) SHOW(hipMemGetAddressRange(&base, &size, data));
+    }
+}
+
+SCENARIOS({"pitch", pitch}, {"queries", queries}, {"last-error", last_error},
+          {"current-device", current_device}, {"reset", reset})
