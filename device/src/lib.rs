@@ -36,6 +36,11 @@ pub trait VirtualMemory {
     /// The unit of mapping, or `None` if the driver has no virtual memory calls.
     fn granule(&self) -> Option<Size>;
 
+    /// Whether [`map`](Self::map) may wait, with no time limit, for the application's queued work.
+    fn mapping_waits(&self) -> bool {
+        false
+    }
+
     /// Claims exactly these addresses, or fails with [`ErrorKind::AddressTaken`].
     fn reserve(&self, range: Range) -> Result<()>;
 

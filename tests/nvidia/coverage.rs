@@ -29,7 +29,7 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
     let (Some(header), Some(driver)) = (Header::read(lab), driver_folder(DRIVERS[0])) else {
         return;
     };
-    let (hooks, unhandled) = (exports(&lab.shim()), unhandled());
+    let (hooks, unhandled) = (crate::hooks(lab), unhandled());
     let (handled, needless) =
         (listed_under("Calls that are handled"), listed_under("Calls that need no hook"));
     let concerns = Regex::new(concat!(
@@ -79,7 +79,7 @@ fn no_other_hook_warns_or_changes_the_drivers_refusal(lab: &Lab) {
     let Some(driver) = driver_folder(DRIVERS[0]) else { return };
     // The driver's resolvers and 3D peer copies crash on zeros, with or without the shim.
     let left_out = Regex::new("^(dlsym|cuInit|cuGetProcAddress|cuMemcpy3DPeer)").unwrap();
-    let others = exports(&lab.shim()).into_iter().filter(|hook| !left_out.is_match(hook));
+    let others = crate::hooks(lab).into_iter().filter(|hook| !left_out.is_match(hook));
     let unhandled = unhandled();
     let others: Vec<_> = others.filter(|hook| !unhandled.contains(hook)).collect();
     compile(lab, "call.c", "-o call");

@@ -64,7 +64,7 @@ fn every_hook_takes_no_more_than_an_opaque_one_forwards(lab: &Lab) {
     const STACK_WORDS: usize = 10;
     let Some(header) = Header::read(lab) else { return };
     let mut conditions = Vec::new();
-    for hook in crate::exports(&lab.shim()) {
+    for hook in crate::hooks(lab) {
         let Some(types) = header.calls.get(&hook) else { continue };
         assert!(!types.iter().any(|it| matches!(it.trim(), "float" | "double")), "{hook}");
         // A struct of over two words goes on the stack, even while there are registers left.

@@ -35,7 +35,7 @@ fn same_answers([bare, shimmed]: &[Run; 2]) -> Vec<Answer<'_>> {
 #[apply(on_cuda)]
 fn every_entry_point_at_every_version_and_flag_is_the_drivers_or_its_hook(lab: &Lab) {
     let Some(header) = Header::read(lab) else { return };
-    let hooks = exports(&lab.shim());
+    let hooks = crate::hooks(lab);
     let exported =
         header.calls.keys().chain(&hooks).map(String::as_str).filter(|name| *name != "dlsym");
     let names: BTreeSet<_> =
@@ -85,7 +85,7 @@ fn dlsym_answers_in_every_scope_as_it_does_without_the_shim(lab: &Lab) {
     // Hooked; hooked, but newer than this driver; not hooked; nobody's; libc's; the layers'.
     let names =
         "cuLaunchKernel cuMemcpyBatchAsync_v2 cuCtxSynchronize cuNoSuchCall cuserid cu_layer";
-    assert!(exports(&lab.shim()).contains("cuMemcpyBatchAsync_v2"));
+    assert!(crate::hooks(lab).contains("cuMemcpyBatchAsync_v2"));
     let runs = run_both(lab, &driver, &format!("./scopes {names}"));
     let answers = same_answers(&runs);
     let answer =
@@ -109,6 +109,6 @@ fn dlsym_answers_in_every_scope_as_it_does_without_the_shim(lab: &Lab) {
 #[apply(on_cuda)]
 fn the_shim_exports_only_dlsym_and_names_of_the_drivers(lab: &Lab) {
     let Some(driver) = driver_folder(DRIVERS[0]) else { return };
-    let (hooks, theirs) = (exports(&lab.shim()), exports(&driver.join("libcuda.so.1")));
+    let (hooks, theirs) = (crate::hooks(lab), exports(&driver.join("libcuda.so.1")));
     assert_eq!(Vec::from_iter(hooks.difference(&theirs)), ["dlsym"]);
 }

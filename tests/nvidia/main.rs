@@ -49,3 +49,9 @@ fn exports(library: &Path) -> BTreeSet<String> {
     let listing = Run::of(nm.args(["--dynamic", "--defined-only", "--just-symbols"]).arg(library));
     listing.exits(0).stdout.lines().map(String::from).collect()
 }
+
+/// The shim's exports, without those that are for AMD's runtimes.
+fn hooks(lab: &Lab) -> BTreeSet<String> {
+    let is_amds = |name: &String| name.contains("hip") || name.starts_with("hsa_");
+    exports(&lab.shim()).into_iter().filter(|name| !is_amds(name)).collect()
+}

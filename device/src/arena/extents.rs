@@ -16,6 +16,10 @@ impl Extents {
         self.total
     }
 
+    pub fn largest(&self) -> Size {
+        self.by_size.last().map_or(Size::ZERO, |&(size, _)| size)
+    }
+
     /// Takes `size` bytes from the start of the smallest extent that has them.
     pub fn take(&mut self, size: Size) -> Option<Range> {
         let &(found, start) = self.by_size.range((size, Address(0))..).next()?;

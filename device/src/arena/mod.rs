@@ -101,6 +101,12 @@ impl Arena {
         self.plan
     }
 
+    /// Whether serving `size` bytes would take a new mapping.
+    pub fn needs_mapping(&self, size: Size) -> bool {
+        size <= self.limit
+            && (size >= self.granule || size.align_up(ALIGNMENT) > self.slab_space.largest())
+    }
+
     /// Serves `size` bytes, or returns `None` when the arena is too full for them.
     pub fn allocate(&mut self, memory: &dyn VirtualMemory, size: Size) -> Result<Option<Address>> {
         debug_assert!(size > Size::ZERO);

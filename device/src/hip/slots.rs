@@ -113,6 +113,11 @@ impl VirtualMemory for Gpu {
         (self.version >= FIRST_VERSION).then_some(GRANULE)
     }
 
+    /// The runtime maps by a command in the null stream (`hipMemMap` in clr's hip_vm.cpp).
+    fn mapping_waits(&self) -> bool {
+        true
+    }
+
     fn reserve(&self, range: Range) -> Result<()> {
         let _entered = self.enter()?;
         if !hold(range) {

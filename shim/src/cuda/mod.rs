@@ -18,6 +18,7 @@ use std::time::Duration;
 use krec_device::cuda::{self, Driver};
 
 use crate::interpose::{Library, Loaded};
+use crate::recorder::Lifetime;
 use crate::streamed::{State, Vendor};
 
 pub static LIBRARY: Library = Library::new(cuda::SONAMES, calls::HOOKS);
@@ -29,6 +30,7 @@ type Call<'a> = crate::hook::Call<'a, Driver>;
 impl Vendor for Driver {
     type Device = cuda::Context;
     const LIBRARY: &'static Library = &LIBRARY;
+    const POOL_LIFETIME: Lifetime = Lifetime::Device;
 
     fn state() -> &'static OnceLock<Cuda> {
         static STATE: OnceLock<Cuda> = OnceLock::new();

@@ -17,6 +17,7 @@ use krec_device::hip::{self, Gpu, Rocm};
 
 use crate::hook::Status;
 use crate::interpose::{Library, Loaded};
+use crate::recorder::Lifetime;
 use crate::streamed::{NOWHERE, State, Vendor, status_of};
 
 pub static LIBRARY: Library = Library::new(hip::SONAMES, calls::HOOKS);
@@ -30,6 +31,7 @@ type Handle = *mut std::ffi::c_void;
 impl Vendor for Rocm {
     type Device = Gpu;
     const LIBRARY: &'static Library = &LIBRARY;
+    const POOL_LIFETIME: Lifetime = Lifetime::Context;
 
     fn state() -> &'static OnceLock<Hip> {
         static STATE: OnceLock<Hip> = OnceLock::new();

@@ -13,6 +13,9 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use super::backend::{Context, Failure, same};
 use super::buffers::{Buffer, Buffers, Lifetime};
 
+/// How long an allocation waits for the device, where mapping would wait for ever.
+const MAPPING_PATIENCE: Duration = Duration::from_secs(1);
+
 pub struct Allocations {
     settings: Settings,
     arena_wanted: bool,
@@ -80,6 +83,12 @@ impl Allocations {
         }
         let served = self.arena(&*context)?;
         let mut served = served.lock();
+        // A driver's own allocation waits for nothing, and a running kernel may be waiting for the host.
+        if context.device().mapping_waits() && served.arena.needs_mapping(size) {
+            let idle = MutexGuard::unlocked(&mut served, || context.drain(MAPPING_PATIENCE, false));
+            idle.inspect_err(|_| log::info!("the device is busy, so the driver serves {size}"))
+                .ok()?;
+        }
         let mut allocation = served.arena.allocate(context.device(), size);
         if !matches!(allocation, Ok(Some(_))) && !served.waiting.is_empty() {
             // A failure leaves the memory held back, and the allocation to the driver.

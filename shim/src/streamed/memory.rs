@@ -100,7 +100,7 @@ pub unsafe fn allocate_in_stream<V: Vendor>(
             // In a graph it is a node, and has memory only while the graph runs.
             if !state.is_capturing(state.explicit(call, stream)) {
                 // SAFETY: the driver has just written there.
-                state.track_for(Lifetime::Device, BufferKind::Device, unsafe { *out }, size);
+                state.track_for(V::POOL_LIFETIME, BufferKind::Device, unsafe { *out }, size);
             }
         })
     })

@@ -25,7 +25,7 @@ use streams::Graphs;
 use crate::hook::{Call, Status};
 use crate::interpose::{Library, Loaded};
 use crate::lifecycle;
-use crate::recorder::Recorder;
+use crate::recorder::{Lifetime, Recorder};
 
 /// An array of pointers, as drivers take arguments and the values of options.
 pub type Values = *mut *mut c_void;
@@ -39,6 +39,8 @@ pub const NOWHERE: u64 = 0x200;
 pub trait Vendor: StreamCalls + Send + Sized + 'static {
     type Device: StreamDevice;
     const LIBRARY: &'static Library;
+    /// What ends memory from a stream-ordered pool.
+    const POOL_LIFETIME: Lifetime;
 
     /// Where the vendor's one state is kept.
     fn state() -> &'static OnceLock<State<Self>>;
