@@ -76,6 +76,13 @@ pub fn set(id: u32) -> Result {
     find(&mut EVENTS.lock(), id).map(Event::set)
 }
 
+/// Sets an event for a device. An interrupt for one that is gone is dropped.
+pub fn interrupt(id: u32) {
+    if let Some(event) = EVENTS.lock().get_mut(&id) {
+        event.set();
+    }
+}
+
 pub fn reset(id: u32) -> Result {
     find(&mut EVENTS.lock(), id).map(|event| event.signalled = false)
 }

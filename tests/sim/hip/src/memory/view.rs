@@ -6,6 +6,7 @@ use krec_sim_gfx::{Access, Cause, Memory, Region};
 use parking_lot::FairMutexGuard;
 
 use super::{TRANSLATIONS, space};
+use crate::event;
 use crate::topology::Device;
 
 pub struct View {
@@ -37,5 +38,10 @@ impl View {
 unsafe impl Memory for View {
     fn region(&mut self, address: u64, access: Access) -> Option<Region> {
         space().translate(self.device, address, access)
+    }
+
+    fn interrupt(&mut self, id: u32) -> bool {
+        event::interrupt(id);
+        true
     }
 }

@@ -45,8 +45,7 @@ impl Signal {
         let value = view.word(self.0.wrapping_add(VALUE), Access::Write)?;
         _ = value.fetch_update(SeqCst, SeqCst, |value| Some(change(value)));
         if mailbox != 0 {
-            // An interrupt for an event that is gone is dropped.
-            _ = event::set(event_id as u32);
+            event::interrupt(event_id as u32);
         }
         Ok(())
     }

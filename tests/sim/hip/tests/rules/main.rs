@@ -25,7 +25,6 @@ scenes! {
     kernels_copies_and_fills_run: "compute";
     device_memory_is_limited: "device-limit", ("SIM_MEMORY", "268435456");
     pinned_memory_is_limited: "host-limit", ("SIM_HOST_MEMORY", "268435456");
-    a_delayed_kernel_has_not_run_when_nobody_waits: "no-wait", ("SIM_DELAY_MS", "3600000");
     kernels_may_wait_for_the_host_and_for_each_other: "take-turns";
     events_measure_time: "time";
     a_peer_reaches_memory_once_it_has_access: "peer", TWO_DEVICES;
@@ -39,6 +38,17 @@ fn devices_say_that_they_are_simulated_and_have_their_own_addresses() {
             stage.play("describe", &[TWO_DEVICES, ("SIM_GFX", "gfx908")]).passes(),
             "Simulated gfx908 device, gfx908, bus 1\nSimulated gfx908 device, gfx908, bus 2\n"
         );
+    }
+}
+
+/// These are lower bounds, which no slow machine can break.
+#[test]
+fn kernels_are_held_back() {
+    for stage in both_runtimes() {
+        for (delay, microseconds) in [("0", 300), ("40", 40_000)] {
+            let latency = stage.play("latency", &[("SIM_DELAY_MS", delay)]).passes();
+            assert!(latency.parse::<u64>().unwrap() >= microseconds, "{latency}");
+        }
     }
 }
 
@@ -63,6 +73,13 @@ fn the_runtime_reports_a_bad_access_and_aborts() {
         stage.play("stray", &[]).dies(SIGABRT, "on address 0x123456000. Reason: Page not present");
         stage.play("pageable", &[]).dies(SIGABRT, "Memory access fault by GPU node-1");
         stage.play("stranger", &[TWO_DEVICES]).dies(SIGABRT, "Memory access fault by GPU node-2");
+    }
+}
+
+#[test]
+fn a_kernel_wakes_the_host_to_print() {
+    for stage in both_runtimes() {
+        assert_eq!(stage.play("greet", &[]).passes(), "kernel 42\n");
     }
 }
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -22,6 +23,7 @@
 constexpr size_t MIB = 1 << 20;
 
 __global__ void count_up(int* out) { out[blockIdx.x * 64 + threadIdx.x] += blockIdx.x * 64 + threadIdx.x; }
+__global__ void greet(int number) { printf("kernel %d\n", number); }
 __global__ void trap() { __builtin_trap(); }
 __global__ void advance(volatile int* turn, int from) {
     while (*turn != from) {}
@@ -119,12 +121,14 @@ static const std::map<std::string, void (*)()> SCENES = {
          OK(hipHostFree(first));
          OK(hipHostMalloc(&second, 160 * MIB));
      }},
-    {"no-wait", [] {
+    {"latency", [] {
          volatile int* turn = pinned_zero();
          advance<<<1, 1>>>(turn, 0);
-         usleep(20000);
-         REQUIRE(*turn == 0 && hipStreamQuery(nullptr) == hipErrorNotReady);
-         _exit(0);
+         OK(hipDeviceSynchronize());
+         auto launched = std::chrono::steady_clock::now();
+         advance<<<1, 1>>>(turn, 1);
+         OK(hipDeviceSynchronize());
+         std::printf("%ld", (std::chrono::steady_clock::now() - launched) / std::chrono::microseconds(1));
      }},
     {"take-turns", [] {
          volatile int* turn = pinned_zero();
@@ -151,6 +155,10 @@ static const std::map<std::string, void (*)()> SCENES = {
          OK(hipEventSynchronize(end));
          OK(hipEventElapsedTime(&elapsed, start, end));
          REQUIRE(elapsed > 0);
+     }},
+    {"greet", [] {
+         greet<<<1, 1>>>(42);
+         OK(hipDeviceSynchronize());
      }},
     {"stray", [] { run_on((int*)0x123456010); }},
     {"pageable", [] { run_on(new int[MIB]); }},
@@ -195,6 +203,6 @@ int main(int count, char** arguments) {
     const rlimit no_core{0, 0};
     REQUIRE(setrlimit(RLIMIT_CORE, &no_core) == 0);
     // A scene that hangs must fail.
-    alarm(120);
+    alarm(60);
     SCENES.at(arguments[1])();
 }
