@@ -110,7 +110,9 @@ names! {
         inc_rtn_u64 dec_rtn_u64 min_rtn_i64 max_rtn_i64 min_rtn_u64 max_rtn_u64 and_rtn_b64
         or_rtn_b64 xor_rtn_b64 mskor_rtn_b64 wrxchg_rtn_b64 wrxchg2_rtn_b64 wrxchg2st64_rtn_b64
         cmpst_rtn_b64 cmpst_rtn_f64 min_rtn_f64 max_rtn_f64 118 read_b64 read2_b64 read2st64_b64 124
-        add_rtn_f64 126 condxchg32_rtn_b64 182 read_addtid_b32 189 consume append 222 write_b96
+        add_rtn_f64 126 condxchg32_rtn_b64
+        152 gws_sema_release_all gws_init gws_sema_v gws_sema_br gws_sema_p gws_barrier
+        182 read_addtid_b32 189 consume append 222 write_b96
         write_b128 254 read_b96 read_b128"
     MEMORY = "16 load_ubyte load_sbyte load_ushort load_sshort load_dword load_dwordx2 load_dwordx3
         load_dwordx4 store_byte store_byte_d16_hi store_short store_short_d16_hi store_dword
@@ -121,7 +123,7 @@ names! {
         atomic_max_f64 96 atomic_swap_x2 atomic_cmpswap_x2 atomic_add_x2 atomic_sub_x2
         atomic_smin_x2 atomic_umin_x2 atomic_smax_x2 atomic_umax_x2 atomic_and_x2 atomic_or_x2
         atomic_xor_x2 atomic_inc_x2 atomic_dec_x2"
-    CACHE = "40 wbl2 invl2 62 wbinvl1 wbinvl1_vol"
+    CACHE = "40 wbl2 invl2 62 wbinvl1 wbinvl1_vol 113 wbinvl1"
 }
 
 /// The relations between floats. A position has a bit for each outcome that makes its relation

@@ -42,6 +42,8 @@ pub(crate) struct Wave {
     pub mode: u32,
     /// Whether M0 displaces vector registers, as it does after `s_set_gpr_idx_on`.
     pub indexing: bool,
+    /// While it waits at a grid barrier, how often that had opened when it came.
+    pub arrived: Option<u64>,
     /// Each lane's private memory, as far as it has been touched.
     pub scratch: Vec<Vec<u8>>,
 }
@@ -55,6 +57,7 @@ impl Wave {
         state: State::Ended,
         mode: 0,
         indexing: false,
+        arrived: None,
         scratch: Vec::new(),
     };
 

@@ -2,9 +2,9 @@
 
 use std::array;
 
-use super::atomic;
 use super::place::Place;
 use super::transfer::{Shape, Transfer};
+use super::{atomic, gws};
 use crate::decode::{Decoded, Encoding, Step, fallible, lacking, local, refuse};
 use crate::wave::{LANES, Row, field, lanes};
 
@@ -89,6 +89,9 @@ fn exchange(encoding: &Encoding, stem: &str) -> Decoded<Step> {
 }
 
 pub(crate) fn lds(encoding: &Encoding) -> Decoded<Step> {
+    if encoding.name.starts_with("gws_") && encoding.bit(16) {
+        return gws::decode(encoding);
+    }
     refuse(encoding.bit(16), "gds")?;
     let Some((stem, rest)) = encoding.name.split_once('_') else { return lacking() };
     if matches!(stem, "swizzle" | "permute" | "bpermute") {

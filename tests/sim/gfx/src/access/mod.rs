@@ -4,6 +4,7 @@
 
 mod atomic;
 mod buffer;
+mod gws;
 mod lds;
 mod place;
 mod transfer;
