@@ -8,7 +8,8 @@
 //! do so for one family. They follow AMD's "Instinct MI200 Instruction Set Architecture".
 //!
 //! Registers, LDS and scratch start as junk, and whatever is not modelled is a fault. That includes
-//! matrix, image and typed buffer instructions, GDS, and rounding other than to nearest.
+//! matrix, image and typed buffer instructions, GDS, rounding other than to nearest, and
+//! `v_trig_preop_f64`, which the sine of a huge `double` needs.
 //! Every instruction completes at once, so a missing `s_waitcnt` goes unnoticed. Functions that
 //! hardware approximates, such as `v_rcp_f32`, are as exact as the host's.
 

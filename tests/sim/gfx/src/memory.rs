@@ -160,46 +160,53 @@ impl<'a> Bus<'a> {
         Ok(old)
     }
 
-    /// The one region that holds `len` bytes at the address of every active lane.
-    fn common(
+    /// Visits the host's pointer to each of the `count` units that every active lane has at its
+    /// address: the unit's index, the lane and the pointer. Returns false, having visited nothing,
+    /// unless one region holds them all.
+    fn units<T>(
         &mut self,
-        at: &Addresses,
-        active: u64,
-        len: usize,
+        (at, active): (&Addresses, u64),
+        count: usize,
         access: Access,
-    ) -> Option<Region> {
-        let region = self.region(*at.get(active.trailing_zeros() as usize)?, access).ok()?;
-        let last = region.len.checked_sub(len as u64)?;
-        lanes(active).all(|lane| at[lane].wrapping_sub(region.start) <= last).then_some(region)
+        mut visit: impl FnMut(usize, usize, *mut T),
+    ) -> bool {
+        let Some(&first) = at.get(active.trailing_zeros() as usize) else { return false };
+        let Ok(region) = self.region(first, access) else { return false };
+        let len = (count * size_of::<T>()) as u64;
+        // Without an early exit, this compiles to vector instructions.
+        let gaps = at.windows(2).fold(0, |gaps, pair| gaps | pair[1].wrapping_sub(pair[0]) ^ len);
+        if active == u64::MAX && gaps == 0 && region.room(first) >= LANES as u64 * len {
+            let host = region.pointer(first).cast::<T>();
+            for index in 0..count {
+                (0..LANES)
+                    .for_each(|lane| visit(index, lane, host.wrapping_add(lane * count + index)));
+            }
+        } else if lanes(active).all(|lane| region.room(at[lane]) >= len) {
+            for lane in lanes(active) {
+                let host = region.pointer(at[lane]).cast::<T>();
+                (0..count).for_each(|index| visit(index, lane, host.wrapping_add(index)));
+            }
+        } else {
+            return false;
+        }
+        true
     }
 
     /// Loads a `T` into each row for a whole wave. Returns false, having done nothing, unless
     /// one region holds it all.
     pub fn gather<T: Unit>(&mut self, at: &Addresses, active: u64, rows: &mut [Row]) -> bool {
-        let len = rows.len() * size_of::<T>();
-        let Some(region) = self.common(at, active, len, Access::Read) else { return false };
-        for (index, row) in rows.iter_mut().enumerate() {
-            for lane in lanes(active) {
-                let host = region.pointer(at[lane]).cast::<T>().wrapping_add(index);
-                // SAFETY: `common` checked this lane's bytes, and any bytes make a `Unit`.
-                row[lane] = unsafe { host.read_unaligned() }.into();
-            }
-        }
-        true
+        self.units((at, active), rows.len(), Access::Read, |index, lane, host: *mut T| {
+            // SAFETY: the unit lies in a region, and any bytes make a `Unit`.
+            rows[index][lane] = unsafe { host.read_unaligned() }.into();
+        })
     }
 
     /// The store that corresponds to [`Self::gather`].
     pub fn scatter<T: Unit>(&mut self, at: &Addresses, active: u64, rows: &[Row]) -> bool {
-        let len = rows.len() * size_of::<T>();
-        let Some(region) = self.common(at, active, len, Access::Write) else { return false };
-        for (index, row) in rows.iter().enumerate() {
-            for lane in lanes(active) {
-                let host = region.pointer(at[lane]).cast::<T>().wrapping_add(index);
-                // SAFETY: `common` checked this lane's bytes.
-                unsafe { host.write_unaligned(T::truncate(row[lane])) };
-            }
-        }
-        true
+        self.units((at, active), rows.len(), Access::Write, |index, lane, host: *mut T| {
+            // SAFETY: the unit lies in a region that was asked for as writable.
+            unsafe { host.write_unaligned(T::truncate(rows[index][lane])) }
+        })
     }
 }
 
