@@ -5,13 +5,17 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::Result;
 use crate::abi::{CreateEvent, EventData, MemoryException};
+use crate::{Result, queue};
 
 const SIGNAL: u32 = 0;
 const DEBUG: u32 = 5;
 const MEMORY: u32 = 8;
 const SIGNAL_LIMIT: u32 = 4096;
+
+/// Without ages, one of two waiters can take the other's wake-up, and ROCr 5.2 then hangs in
+/// `hsa_queue_destroy`. Such waits end early, after which ROCr looks at its signals and waits again.
+const LONGEST_AGELESS_WAIT_MS: u32 = 50;
 
 struct Event {
     kind: u32,
@@ -114,12 +118,15 @@ fn last_age(event: &Event, entry: &EventData) -> Option<u64> {
 }
 
 pub fn wait(entries: &mut [EventData], for_all: bool, timeout_ms: u32) -> Result<Waited> {
-    let deadline = Instant::now() + Duration::from_millis(timeout_ms.into());
     let mut events = EVENTS.lock();
     entries.iter().try_for_each(|entry| find(&mut events, entry.id).map(drop))?;
     let ages = entries.iter().map(|entry| Ok(enter(find(&mut events, entry.id)?, entry)));
     let ages = ages.collect::<Result<Vec<_>>>()?;
+    queue::wake();
 
+    let has_age = |entry: &EventData| last_age(&events[&entry.id], entry).is_some();
+    let most = if entries.iter().any(has_age) { u32::MAX } else { LONGEST_AGELESS_WAIT_MS };
+    let deadline = Instant::now() + Duration::from_millis(timeout_ms.min(most).into());
     let needed = if for_all { entries.len() } else { 1 };
     let outcome = loop {
         let fired = entries

@@ -44,7 +44,6 @@ pub unsafe fn ioctl(request: u32, argument: *mut c_void) -> Result {
             require!(!wait.events.is_null(), EFAULT, "a wait names no events");
             // SAFETY: by the contract.
             let events = unsafe { slice::from_raw_parts_mut(wait.events, wait.count as usize) };
-            queue::wake();
             wait.result = event::wait(events, wait.wait_for_all != 0, wait.timeout_ms)? as u32;
         }
         0x14 => {
