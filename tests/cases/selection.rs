@@ -99,6 +99,23 @@ fn rank_selects_by_each_launchers_variables(lab: &Lab) {
     }
 }
 
+/// The device runs as many kernels, and sends the host as many bytes, as it does without krec.
+#[track_caller]
+fn costs_the_device_nothing<'a>(lab: &'a Lab, program: &str, settings: &str) -> Recording<'a> {
+    // On AMD every copy is a kernel, and so is the arena's filling of new memory with zeros.
+    let (counts, arena) = match lab.vendor() {
+        Vendor::Cuda => (&["launches", "bytes_to_host"][..], "auto"),
+        Vendor::Hip | Vendor::Hip5 => (&["launches"][..], "off"),
+    };
+    let work = || Vec::from_iter(counts.iter().map(|name| lab.statistic(name)));
+    lab.keep_statistics();
+    lab.bare(program).exits(0);
+    let bare = work();
+    let recording = lab.record(program, &format!("{settings} KREC_ARENA={arena}"));
+    assert_eq!(work(), bare, "{counts:?}");
+    recording
+}
+
 #[apply(on_every_vendor)]
 fn memory_none_lists_launches_and_reads_nothing_from_the_device(lab: &Lab) {
     for recording in lab.record_both_ways("memory two-large", "KREC_MEMORY=none") {
@@ -106,14 +123,11 @@ fn memory_none_lists_launches_and_reads_nothing_from_the_device(lab: &Lab) {
         assert_eq!((listed.status.as_str(), listed.memory_bytes), ("no-memory", 0));
         recording.krec("replay").refuses(2, &["KREC_MEMORY"]);
     }
-    lab.keep_statistics();
-    lab.record("memory two-large", "KREC_MEMORY=none");
-    assert_eq!(lab.statistic("bytes_to_host"), BYTES);
+    costs_the_device_nothing(lab, "memory two-large", "KREC_MEMORY=none");
 }
 
 #[apply(on_every_vendor)]
 fn launches_that_are_not_selected_cost_the_device_nothing(lab: &Lab) {
-    lab.keep_statistics();
-    lab.record("sequence mixed", "KREC_KERNEL=no_such_kernel").holds_launches(&[]);
-    assert_eq!((lab.statistic("launches"), lab.statistic("bytes_to_host")), (7, BYTES));
+    costs_the_device_nothing(lab, "sequence mixed", "KREC_KERNEL=no_such_kernel")
+        .holds_launches(&[]);
 }

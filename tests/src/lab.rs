@@ -149,13 +149,16 @@ impl Lab {
     /// Records a program that succeeds, by preloading the shim. It must behave as it does bare.
     #[track_caller]
     pub fn record(&self, program: &str, settings: &str) -> Recording<'_> {
-        self.record_unchecked(program, settings).behaves_as(self.reference(program).exits(0))
+        let bare = self.reference(program);
+        bare.exits(0);
+        self.record_unchecked(program, settings).behaves_as(&bare)
     }
 
     /// As [`record`](Self::record), for a program that ends in some other way.
     #[track_caller]
     pub fn record_any(&self, program: &str, settings: &str) -> Recording<'_> {
-        self.record_unchecked(program, settings).behaves_as(&self.reference(program))
+        let bare = self.reference(program);
+        self.record_unchecked(program, settings).behaves_as(&bare)
     }
 
     /// Records a program whose end differs from run to run even without krec.

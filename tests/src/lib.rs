@@ -6,7 +6,7 @@
 //! | variable | meaning | default |
 //! | --- | --- | --- |
 //! | `HARNESS_BIN` | the folder with `krec` and `libkrec.so` | built for the test's own profile |
-//! | `HARNESS_PROGRAMS` | what `tests/programs/build` made for one vendor | built into `<target>/programs` |
+//! | `HARNESS_PROGRAMS` | one vendor's built programs | built into `<target>/programs` |
 //! | `HARNESS_DEVICE` | `sim`, or `installed` for the driver that the loader finds | `sim` |
 //! | `HARNESS_KEEP` | a folder in which each test leaves its files | they are deleted |
 

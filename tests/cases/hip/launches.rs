@@ -63,6 +63,11 @@ fn a_cooperative_launch_by_handle_is_replayed_as_one(lab: &Lab) {
 }
 
 #[apply(on_hip)]
+fn a_kernel_with_a_barrier_of_the_whole_grid_verifies(lab: &Lab) {
+    lab.record("launches grid-barrier", "").gives_line("", 14, 1);
+}
+
+#[apply(on_hip)]
 fn a_launchs_own_events_still_work(lab: &Lab) {
     lab.record("launches with-events", "").gives_line("", 7, 1);
 }

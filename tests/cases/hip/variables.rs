@@ -2,8 +2,8 @@
 
 use crate::prelude::*;
 
-/// Records `variables-<image>`, registered and loaded. The kernel named must leave `42 + 3 * i`, and
-/// its capture must hold `variables`.
+/// Records `variables-<image>`, registered and loaded. The kernel named must leave `42 + 3 * i`,
+/// and its capture must hold `variables`.
 fn each_way<'a>(lab: &'a Lab, image: &str, kernel: &str, variables: &[&str]) -> [Recording<'a>; 2] {
     ["registered", "loaded"].map(|way| {
         let recording = lab.record(&format!("variables-{image} in {way}"), "");

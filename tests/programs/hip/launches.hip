@@ -4,12 +4,21 @@
 #include <dlfcn.h>
 #include <hip/hip_ext.h>
 #include <hip/hip_runtime.h>
+// It needs hip_runtime.h first.
+#include <hip/hip_cooperative_groups.h>
 
 #include "kernels/kernel.h"
 #include "runtime.h"
 
 // The registered twin of `add` in the module.
 KERNEL increase(long *data, long amount, unsigned count) { FOR_EACH(i, count) data[i] += amount; }
+
+// Each element gets `amount`, and after a barrier of the whole grid another block adds it again.
+KERNEL increase_twice(long *data, long amount, unsigned count) {
+    FOR_EACH(i, count) data[i] += amount;
+    cooperative_groups::this_grid().sync();
+    FOR_EACH(i, count) data[count - 1 - i] += amount;
+}
 
 namespace {
 
@@ -143,6 +152,13 @@ void with_events() {
     expect_line(packed.data, 7, 1, nullptr);
 }
 
+void grid_barrier() {
+    gpu_open(nullptr);
+    packed.data = new_line(0, 1);
+    HIP(hipLaunchCooperativeKernel(increase_twice, GRID, BLOCK, params, 0, nullptr));
+    expect_line(packed.data, 14, 1, nullptr);
+}
+
 // Puts a launch into a graph, runs that twice, and then makes the same launch directly.
 void graph() {
     gpu_open(nullptr);
@@ -177,4 +193,4 @@ void mistakes() {
 } // namespace
 
 SCENARIOS({"calls", calls}, {"work-items", work_items}, {"with-events", with_events},
-          {"graph", graph}, {"mistakes", mistakes})
+          {"grid-barrier", grid_barrier}, {"graph", graph}, {"mistakes", mistakes})

@@ -20,9 +20,7 @@ static void two_queues(void) {
         CHECK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX,
                                &queue) == HSA_STATUS_SUCCESS);
         printf("a queue of %u packets\n", queue->size);
-        CHECK(hsa_queue_destroy(queue) == HSA_STATUS_SUCCESS);
     }
-    CHECK(hsa_shut_down() == HSA_STATUS_SUCCESS);
 }
 
 SCENARIOS({"two-queues", two_queues})

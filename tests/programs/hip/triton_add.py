@@ -1,5 +1,8 @@
 """Compiles a Triton kernel for the device, and launches it as Triton does but without torch."""
 
+# Triton has no type stubs.
+# mypy: disable-error-code="import-not-found, misc"
+
 import ctypes
 
 import triton
@@ -13,7 +16,9 @@ Line = ctypes.c_int64 * COUNT
 
 
 @triton.jit
-def add_lines(total, left, right, count, block: tl.constexpr):
+def add_lines(
+    total: tl.tensor, left: tl.tensor, right: tl.tensor, count: tl.tensor, block: tl.constexpr
+) -> None:
     index = tl.program_id(0) * block + tl.arange(0, block)
     inside = index < count
     sums = tl.load(left + index, mask=inside) + tl.load(right + index, mask=inside)

@@ -15,6 +15,6 @@ KERNEL relay(long *data, long amount, unsigned count) {
     staged[THREADS - 1 - threadIdx.x] = slots[(threadIdx.x + 7) % SLOTS];
     atomicAdd(&arrived, 1);
     __syncthreads();
-    if (THREAD_INDEX < count)
-        atomicAdd((unsigned long long *)&data[THREAD_INDEX], staged[threadIdx.x] + arrived - THREADS);
+    long relayed = staged[threadIdx.x] + arrived - THREADS;
+    if (THREAD_INDEX < count) atomicAdd((unsigned long long *)&data[THREAD_INDEX], relayed);
 }
