@@ -10,8 +10,18 @@ from typing import NoReturn
 ROOT = Path(__file__).resolve().parent.parent
 NVCC = ROOT / "nvcc"
 
+GIB, TIB = 1 << 30, 1 << 40
+
+#: Device 0's arena. The `arena-queries` step fails if krec allocates anywhere else.
+ARENA = range(0x3B00_0000_0000, 0x3B00_0000_0000 + TIB)
+
 #: The exit status of a probe that cannot run here. Its last line on stderr says why.
 SKIPPED = 77
+
+
+def vendor() -> str:
+    """`cuda` or `hip`, as the folder was built."""
+    return (ROOT / "vendor.txt").read_text().strip()
 
 
 def skip(reason: str) -> NoReturn:
@@ -27,8 +37,8 @@ def framework(name: str) -> ModuleType:
         skip(f"cannot import {name}: {' '.join(str(error).split())}")
 
 
-def torch_with_cuda() -> ModuleType:
+def torch_with_gpu() -> ModuleType:
     torch = framework("torch")
-    if torch.version.cuda is None:
-        skip("this PyTorch was built without CUDA")
+    if getattr(torch.version, vendor()) is None:
+        skip(f"this PyTorch was built without {vendor().upper()}")
     return torch

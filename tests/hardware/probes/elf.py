@@ -22,6 +22,7 @@ class Symbol(NamedTuple):
     type: int
     binding: int
     section: str
+    value: int
 
 
 class Elf:
@@ -45,8 +46,10 @@ class Elf:
         table = self.section(table_name)
         entries = self._data[table.offset : table.offset + table.size]
         return [
-            Symbol(self._string(table.link, name), info & 15, info >> 4, self._names[section])
-            for name, info, section in struct.iter_unpack("<IBxH16x", entries)
+            Symbol(
+                self._string(table.link, name), info & 15, info >> 4, self._names[section], value
+            )
+            for name, info, section, value in struct.iter_unpack("<IBxHQ8x", entries)
             if 0 < section < len(self._names)
         ]
 
@@ -55,9 +58,17 @@ class _LinkMap(ctypes.Structure):
     _fields_ = (("base", ctypes.c_uint64), ("path", ctypes.c_char_p))
 
 
-def loaded(library: ctypes.CDLL) -> tuple[Elf, int]:
-    """A loaded library's file, and what the loader added to its addresses."""
+def _link_map(library: ctypes.CDLL) -> _LinkMap:
     link_map, request_link_map = ctypes.POINTER(_LinkMap)(), 2
     handle = ctypes.c_void_p(library._handle)
     ctypes.CDLL(None).dlinfo(handle, request_link_map, ctypes.byref(link_map))
-    return Elf(Path(link_map.contents.path.decode())), link_map.contents.base
+    return link_map.contents
+
+
+def path_of(library: ctypes.CDLL) -> Path:
+    return Path(_link_map(library).path.decode())
+
+
+def loaded(library: ctypes.CDLL) -> tuple[Elf, int]:
+    """A loaded library's file, and what the loader added to its addresses."""
+    return Elf(path_of(library)), _link_map(library).base

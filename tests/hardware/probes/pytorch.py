@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from probes import torch_with_cuda
+from probes import torch_with_gpu
 
-torch = torch_with_cuda()
+torch = torch_with_gpu()
 
 
 def operand(dtype: str, *shape: int) -> Any:

@@ -11,26 +11,36 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from probes import ROOT
+from probes import ROOT, vendor
 from suite import report
+from suite.cuda import steps as cuda
+from suite.harness import harness
+from suite.hip import steps as hip
 from suite.step import Result, Step, interrupted, perform, probe
-from suite.steps import STEPS
 
 #: For all the steps together. Stopping the last and packing the archive bring it near 8 minutes.
 BUDGET_SECONDS = 440
 #: What the steps that run side by side must leave for one that runs alone.
 RESERVED_SECONDS = 200
 
-DEVICE = Step("device", 60, lambda space: str(space.run(probe("device")).json()))
-NO_RUNTIME = "needs NVIDIA's runtime, which refuses any driver but NVIDIA's"
+DEVICE = Step("device", 60, lambda space: str(space.run(probe(f"{vendor()}.device")).json()))
+NO_RUNTIME = "needs the vendor's own libraries, which do not run on a simulated device"
+
+
+def all_steps(cases: list[str]) -> list[Step]:
+    tests = partial(harness, cases=cases)
+    if vendor() == "hip":
+        return [*hip.STEPS, Step("harness", 400, hip.where_built(tests), alone=True)]
+    return [*cuda.STEPS, Step("harness", 400, tests, alone=True)]
 
 
 def step_names(text: str) -> list[str]:
     names = []
     for pattern in text.split(","):
-        matches = fnmatch.filter([step.name for step in STEPS], pattern)
+        matches = fnmatch.filter([step.name for step in all_steps([])], pattern)
         if not matches:
             raise argparse.ArgumentTypeError(f"no step matches {pattern!r}; --help lists them")
         names += matches
@@ -38,23 +48,27 @@ def step_names(text: str) -> list[str]:
 
 
 def parse_arguments() -> tuple[list[Step], Path]:
+    if not (ROOT / "vendor.txt").exists():
+        print("run: this folder is not built; use scripts/hardware", file=sys.stderr)
+        sys.exit(2)
     parser = argparse.ArgumentParser(
         prog="run",
         description="Tests krec on this machine's GPU, and asks the driver what only it can say.",
-        epilog="steps: " + ", ".join(step.name for step in STEPS),
+        epilog="steps: " + ", ".join(step.name for step in all_steps([])),
     )
     out_help = "the folder for table.txt and results.tar.gz (default: %(default)s)"
     parser.add_argument("--out", type=Path, default="hardware-out", metavar="DIR", help=out_help)
     for flag, verb in (("--only", "run only"), ("--skip", "leave out")):
         text = f"{verb} these steps: names or patterns, such as hint,'nvcc-*'"
         parser.add_argument(flag, type=step_names, action="extend", metavar="STEPS", help=text)
+    text = "in the harness, run only the tests with this in their names; may be repeated"
+    parser.add_argument("--cases", action="append", default=[], metavar="TEXT", help=text)
     arguments = parser.parse_args()
-    steps = [step for step in STEPS if not arguments.only or step.name in arguments.only]
+    steps = all_steps(arguments.cases)
+    steps = [step for step in steps if not arguments.only or step.name in arguments.only]
     steps = [step for step in steps if step.name not in (arguments.skip or [])]
     if not steps:
         parser.error("no step is left to run")
-    if not (ROOT / "krec-build.txt").exists():
-        parser.error("this folder is not built; use scripts/hardware")
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)
         (arguments.out / "table.txt").write_text("The run has not finished.\n")
@@ -102,7 +116,7 @@ def main() -> int:
         work = Path(folder)
         results = [device := perform(DEVICE, work, deadline)]
         if device.verdict == "PASS":
-            with device_kept_open():
+            with device_kept_open() if vendor() == "cuda" else contextlib.nullcontext():
                 results += run_steps(steps, work, "Simulated" in device.answer, deadline)
         name = device.answer if device.verdict == "PASS" else "no device"
         heading = f"krec {(ROOT / 'krec-build.txt').read_text().strip()} on {name}"

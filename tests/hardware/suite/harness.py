@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from probes import ROOT
+from probes import ROOT, vendor
 from suite.recording import BIN
 from suite.report import files_in, size_of
 from suite.step import OutOfTime, Workspace, judge
@@ -25,7 +25,8 @@ def _unpacked_programs(space: Workspace) -> Path:
     return programs
 
 
-def harness(space: Workspace) -> str:
+def harness(space: Workspace, cases: list[str]) -> str:
+    """Runs the tests with any of `cases` in their names, or all of them."""
     env = {
         "HARNESS_BIN": str(BIN),
         "HARNESS_PROGRAMS": str(_unpacked_programs(space)),
@@ -35,7 +36,8 @@ def harness(space: Workspace) -> str:
     # With one thread, a test's name and its verdict are not printed together.
     threads = min(12, max(2, len(os.sched_getaffinity(0))))
     # Captured messages are printed at the end, which a run that is out of time never reaches.
-    command = [str(BIN / "cases"), f"--test-threads={threads}", "--nocapture"]
+    command = [str(BIN / "cases"), f"--test-threads={threads}", "--nocapture", *cases]
+    command += ["--skip", "::hip" if vendor() == "cuda" else "::cuda"]
     try:
         output = space.attempt(command, env)
     except OutOfTime as stopped:

@@ -3,14 +3,22 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from probes import NVCC, ROOT
-from suite.step import Command, Failed, Output, Workspace, judge
+from probes import ROOT
+from suite.step import Command, Failed, Output, Step, Workspace, judge, probe
 
 BIN = ROOT / "bin"
 KREC = BIN / "krec"
+
+#: A framework's first import may come from a cold disk.
+FRAMEWORK_SECONDS = 150
+
+# JAX would take three quarters of the device from the steps beside it, and CuPy would leave its
+# compiled kernels in the home folder.
+FRAMEWORK_ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "CUPY_CACHE_IN_MEMORY": "1"}
 
 
 def record(space: Workspace, command: Command, env: Mapping[str, str]) -> tuple[Output, Path]:
@@ -61,12 +69,14 @@ def round_trip(
             problems.append(f"{capture['kernel'][:60]}: {words}")
     warned = sum(bool(capture["warnings"]) for capture in found)
     answer = f"same output; {verified} of {len(found)} captures verify"
-    answer += f" ({linked} from version 2 wrappers, {warned} with warnings)"
+    wrappers = f"{linked} from version 2 wrappers, " if linked else ""
+    answer += f" ({wrappers}{warned} with warnings)"
     return judge(not problems, "; ".join([answer, *problems[:3]]))
 
 
-def nvcc_program(space: Workspace, name: str, env: Mapping[str, str] | None = None) -> str:
-    return round_trip(space, [NVCC / name], env, names_its_kernels=True)
+def framework(name: str, *arguments: str) -> Step:
+    action = partial(round_trip, command=probe(*arguments), env=FRAMEWORK_ENV)
+    return Step(name, FRAMEWORK_SECONDS, action, needs_runtime=True)
 
 
 def count_launches(space: Workspace, command: Command, reference: Command) -> str:

@@ -4,7 +4,8 @@ import json
 from ctypes import byref, c_uint64
 
 from probes import NVCC, elf
-from probes.driver import Driver, DriverError
+from probes.calls import DriverError
+from probes.cuda.driver import Driver
 
 SECTIONS = (".nv.global", ".nv.global.init", ".nv.constant3")
 

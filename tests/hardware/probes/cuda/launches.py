@@ -5,8 +5,8 @@ It needs no runtime, so the steps that compare, verify and count also run on the
 
 import json
 
-from probes.driver import Driver
-from probes.wrappers import own_wrappers, run_squares
+from probes.cuda.driver import Driver
+from probes.cuda.wrappers import own_wrappers, run_squares
 
 SHAPES = [(2, 32), (2, 32), (3, 64)]
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from probes import NVCC, elf, skip
-from probes.driver import Driver, DriverError
+from probes.calls import DriverError
+from probes.cuda.driver import Driver
 
 MAGIC = 0x466243B1
 INPUT_FATBINARY = 2

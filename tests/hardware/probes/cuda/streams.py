@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from probes import NVCC
-from probes.driver import NOT_READY, Driver
+from probes.cuda.driver import NOT_READY, Driver
 
 LEGACY, PER_THREAD = 1, 2
 DEVICE_MAP, DISABLE_TIMING = 2, 2

@@ -1,16 +1,14 @@
 """The driver API through ctypes. Numbers and layouts are those of cuda.h."""
 
 import ctypes
-from ctypes import byref, c_char_p, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_uint64
+
+from probes.calls import Calls, pointers_to
 
 NOT_READY = 600
 
 
-class DriverError(Exception):
-    """A call that failed. Its text names the call and the error."""
-
-
-class Driver:
+class Driver(Calls):
     """The driver that the loader finds, initialised, with device 0's primary context current."""
 
     def __init__(self) -> None:
@@ -20,27 +18,15 @@ class Driver:
         self.context = self.get("cuDevicePrimaryCtxRetain", self.device)
         self.call("cuCtxSetCurrent", self.context)
 
-    def status(self, name: str, *arguments: object) -> int:
-        """Makes a call. An integer goes as 64 bits, which on x86-64 serves any narrower type."""
-        widened = [c_uint64(it) if isinstance(it, int) else it for it in arguments]
-        return int(self.library[name](*widened))
-
-    def call(self, name: str, *arguments: object) -> None:
-        if status := self.status(name, *arguments):
-            text = c_char_p()
-            self.status("cuGetErrorName", status, byref(text))
-            raise DriverError(f"{name}: {text.value.decode() if text.value else status}")
-
-    def get(self, name: str, *arguments: object) -> int:
-        """Makes a call whose first parameter receives a number, an address or a handle."""
-        result = c_uint64()
-        self.call(name, byref(result), *arguments)
-        return result.value
+    def error_name(self, status: int) -> str:
+        text = c_char_p()
+        self.status("cuGetErrorName", status, byref(text))
+        return text.value.decode() if text.value else str(status)
 
     def launch(self, function: int, grid: int, block: int, stream: int, *values: int) -> None:
         """Launches a kernel whose arguments are all integers or pointers."""
         cells = [c_uint64(value) for value in values]
-        pointers = (c_void_p * len(cells))(*map(ctypes.addressof, cells))
+        pointers = pointers_to(cells)
         self.call("cuLaunchKernel", function, grid, 1, 1, block, 1, 1, 0, stream, pointers, None)
 
     def read(self, address: int, size: int) -> bytes:

@@ -2,27 +2,16 @@
 
 from functools import partial
 
-from suite import questions
-from suite.harness import harness
-from suite.recording import count_launches, nvcc_program, round_trip
+from probes import NVCC
+from suite.cuda import questions
+from suite.hint import address_hint
+from suite.recording import FRAMEWORK_SECONDS, count_launches, framework, round_trip
 from suite.step import Step, probe
-
-#: A framework's first import may come from a cold disk.
-FRAMEWORK_SECONDS = 150
-
-# JAX would take three quarters of the device from the steps beside it, and CuPy would leave its
-# compiled kernels in the home folder.
-FRAMEWORK_ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "CUPY_CACHE_IN_MEMORY": "1"}
 
 
 def _nvcc(name: str, program: str, **env: str) -> Step:
-    action = partial(nvcc_program, name=program, env=env)
+    action = partial(round_trip, command=[NVCC / program], env=env, names_its_kernels=True)
     return Step(f"nvcc-{name}", 90, action, needs_runtime=True)
-
-
-def _framework(name: str, *arguments: str) -> Step:
-    action = partial(round_trip, command=probe(*arguments), env=FRAMEWORK_ENV)
-    return Step(name, FRAMEWORK_SECONDS, action, needs_runtime=True)
 
 
 def _count(library: str) -> Step:
@@ -31,7 +20,8 @@ def _count(library: str) -> Step:
     return Step(f"count-{library}", FRAMEWORK_SECONDS, action, needs_runtime=True)
 
 
-_LAUNCHES = probe("launches")
+_LAUNCHES = probe("cuda.launches")
+_RESERVE = probe("cuda.reserve")
 
 STEPS = [
     Step("resolver", 30, questions.resolver),
@@ -44,19 +34,20 @@ STEPS = [
     Step("driver-api", 45, lambda space: round_trip(space, _LAUNCHES)),
     Step("count-driver", 30, lambda space: count_launches(space, _LAUNCHES, _LAUNCHES)),
     _nvcc("static", "static"),
-    _framework("torch-float32", "pytorch", "float32"),
-    _framework("torch-bfloat16", "pytorch", "bfloat16"),
+    framework("torch-float32", "pytorch", "float32"),
+    framework("torch-bfloat16", "pytorch", "bfloat16"),
     _nvcc("rdc", "rdc"),
     _nvcc("shared", "shared"),
     _nvcc("per-thread", "per-thread"),
     _count("cublas"),
     _count("cublaslt"),
     _count("cudnn"),
-    _framework("cupy", "arrays", "cupy"),
-    _framework("jax", "arrays", "jax"),
+    framework("cupy", "arrays", "cupy"),
+    framework("jax", "arrays", "jax"),
     _nvcc("eager", "static", CUDA_MODULE_LOADING="EAGER"),
     Step("wrapper-cublas", 60, questions.cublas_wrappers, needs_runtime=True),
-    Step("hint-torch", 60, lambda it: questions.address_hint(it, 8, "torch"), needs_runtime=True),
-    Step("hint", 75, lambda space: questions.address_hint(space, 100)),
-    Step("harness", 400, harness, alone=True),
+    Step(
+        "hint-torch", 60, lambda it: address_hint(it, [*_RESERVE, "torch"], 8), needs_runtime=True
+    ),
+    Step("hint", 75, lambda space: address_hint(space, _RESERVE, 100)),
 ]

@@ -5,7 +5,7 @@ import json
 import re
 
 from probes import elf
-from probes.driver import Driver
+from probes.cuda.driver import Driver
 
 DEFAULT_STREAM, PER_THREAD_STREAM = 0, 2
 

@@ -1,40 +1,18 @@
 """Steps that ask the driver a question. One fails when krec relies on a different answer."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from probes.reserve import ARENA
+from probes import ARENA
 from suite.recording import record
-from suite.step import OutOfTime, Workspace, judge, probe
+from suite.step import Workspace, judge, probe
 
 #: What differs on arena memory while cuIpcGetMemHandle is not emulated.
 IPC = ("IPC handle", "IPC capable")
 
 
-def address_hint(space: Workspace, processes: int, *arguments: str) -> str:
-    """Is the arena's address granted in every fresh process?"""
-
-    def reserve(_: int) -> Any:
-        try:
-            return space.run(probe("reserve", *arguments)).json()
-        except OutOfTime:
-            return None
-
-    with ThreadPoolExecutor(4) as pool:
-        results = [result for result in pool.map(reserve, range(processes)) if result]
-    judge(bool(results), "no process finished in time")
-    misses = [result for result in results if not result["granted"]]
-    answer = f"{len(misses)} misses in {len(results)} processes"
-    answer += f" (no time for all {processes})" if len(results) < processes else ""
-    answer += f"; granularity {results[0]['granularity'] // 1024} KiB"
-    answer += f"; granted instead: {', '.join(misses[0]['instead']) or 'nothing'}" if misses else ""
-    return judge(not misses, answer)
-
-
 def resolver(space: Workspace) -> str:
     """Does cuGetProcAddress still answer with exports once cuInit has succeeded?"""
-    found = space.run(probe("resolver")).json()
+    found = space.run(probe("cuda.resolver")).json()
     foreign = found["foreign"]
     answer = f"{found['answers']} answers after cuInit; {len(foreign)} names are not exports"
     answer += f": {', '.join(foreign[:5])}" if foreign else ""
@@ -44,7 +22,7 @@ def resolver(space: Workspace) -> str:
 def variables(space: Workspace, loading: str) -> str:
     """Do globals move between runs, and does the driver find the LOCAL ones by name?"""
     env = {"CUDA_MODULE_LOADING": loading}
-    first, second = (space.run(probe("variables"), env).json() for _ in range(2))
+    first, second = (space.run(probe("cuda.variables"), env).json() for _ in range(2))
     found = {name: it for name, it in first["addresses"].items() if isinstance(it, int)}
     missing = [name for name in first["addresses"] if name not in found]
     moved = sum(second["addresses"][name] != address for name, address in found.items())
@@ -57,7 +35,7 @@ def variables(space: Workspace, loading: str) -> str:
 
 
 def _reload(space: Workspace, library: str) -> tuple[str, list[dict[str, str]]]:
-    found = space.run(probe("wrappers", library)).json()
+    found = space.run(probe("cuda.wrappers", library)).json()
     judge(found["wrappers"] > 0, "no wrapper was found")
     ways = Counter(f"outer fatbin {it['outer']}, cuLink {it['relinked']}" for it in found["tried"])
     answer = [f"{found['linked']} of {found['wrappers']} wrappers are of version 2"]
@@ -81,7 +59,7 @@ def cublas_wrappers(space: Workspace) -> str:
 def mapped_queries(space: Workspace) -> str:
     """What does the driver itself say of memory like the arena's, and can a copy span mappings?"""
     plain, mapped = (
-        space.run(probe("queries", kind)).json()["answers"] for kind in ("allocated", "mapped")
+        space.run(probe("cuda.queries", kind)).json()["answers"] for kind in ("allocated", "mapped")
     )
     copies = [f"{name} across two mappings {mapped[name]}" for name in ("copy", "peer copy")]
     answer = f"{', '.join(copies)}; unlike cuMemAlloc's: {_differences(plain, mapped)}"
@@ -90,7 +68,7 @@ def mapped_queries(space: Workspace) -> str:
 
 def arena_queries(space: Workspace) -> str:
     """Does a small allocation answer under the shim as it does without?"""
-    command = probe("queries", "allocated")
+    command = probe("cuda.queries", "allocated")
     plain = space.run(command).json()["answers"]
     output, _ = record(space, command, {"KREC_LOG": "warn"})
     address, arena = output.json()["address"], output.json()["answers"]
@@ -110,7 +88,7 @@ def _differences(usual: dict[str, object], other: dict[str, object]) -> str:
 
 def legacy_stream(space: Workspace) -> str:
     """Does the legacy stream show work that is pending on another thread's per-thread stream?"""
-    pending = space.run(probe("streams")).json()
+    pending = space.run(probe("cuda.streams")).json()
     judge(not pending["idle"], "no answer: the legacy stream was busy before any launch")
     # Only a "no" needs the kernel to have outlasted the queries.
     is_sure = pending["kernel"] or (pending["stream"] and pending["event"])

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from ctypes import byref, c_uint64
 from functools import partial
 
-from probes.driver import Driver, DriverError
+from probes.calls import DriverError
+from probes.cuda.driver import Driver
 
 SIZE = 3000
 INSIDE = 100

@@ -4,7 +4,8 @@ import ctypes
 import json
 import sys
 
-from probes.driver import Driver, DriverError
+from probes.calls import DriverError
+from probes.cuda.driver import Driver
 
 CAPABILITY = (75, 76)
 

@@ -1,0 +1,1 @@
+"""The probes for NVIDIA's driver."""

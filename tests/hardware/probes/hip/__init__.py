@@ -1,0 +1,1 @@
+"""The probes for AMD's runtime."""
