@@ -1,37 +1,32 @@
 //! No call that launches, allocates, frees or loads code is forgotten: `docs/cuda.md` lists each.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use krec_tests::{Lab, on_cuda};
 use macro_rules_attribute::apply;
 use regex::Regex;
 
-use crate::header::{Header, family};
-use crate::{DRIVERS, compile, driver_folder, exports, in_repository, run_both};
+use crate::header::{self, family};
+use crate::vendor::{compile, exports, listed_under, warned_of};
+use crate::{DRIVERS, driver_folder, run_both};
 
-/// The calls that a section of the page names.
-fn listed_under(heading: &str) -> BTreeSet<String> {
-    let page = fs::read_to_string(in_repository("docs/cuda.md")).unwrap();
-    let section = page.split("\n## ").find(|section| section.starts_with(heading)).expect(heading);
-    let rows = section.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
-    let call = Regex::new(r"\bcu[A-Z]\w+").unwrap();
-    rows.flat_map(|calls| call.find_iter(calls)).map(|found| found.as_str().to_owned()).collect()
-}
+const PAGE: &str = "docs/cuda.md";
 
 /// An unhandled call is listed by its export's exact name, as its other versions may be handled.
 fn unhandled() -> BTreeSet<String> {
-    listed_under("Calls that are not handled")
+    listed_under(PAGE, "Calls that are not handled")
 }
 
 #[apply(on_cuda)]
 fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &Lab) {
-    let (Some(header), Some(driver)) = (Header::read(lab), driver_folder(DRIVERS[0])) else {
+    let (Some(header), Some(driver)) = (header::read(lab), driver_folder(DRIVERS[0])) else {
         return;
     };
     let (hooks, unhandled) = (crate::hooks(lab), unhandled());
-    let (handled, needless) =
-        (listed_under("Calls that are handled"), listed_under("Calls that need no hook"));
+    let (handled, needless) = (
+        listed_under(PAGE, "Calls that are handled"),
+        listed_under(PAGE, "Calls that need no hook"),
+    );
     let concerns = Regex::new(concat!(
         "Launch|Alloc|Free|Load|Unload|Link|Map|Unmap|Memcpy[^N]*$|Memset[^N]*$|HostRegister|IpcOpenMem|",
         "Multicast|Import.*(Memory|Pointer|Shareable)|(Mem|Pool|Array|3D|Object)(Create|Destroy|Release)",
@@ -64,14 +59,11 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
 fn each_unhandled_call_warns_once_and_gets_the_drivers_answer(lab: &Lab) {
     let Some(driver) = driver_folder(DRIVERS[0]) else { return };
     let unhandled = Vec::from_iter(unhandled());
-    compile(lab, "call.c", "-o call");
-    let [bare, shimmed] = run_both(lab, &driver, &format!("./call {}", unhandled.join(" ")));
+    compile(lab, "vendor/call.c", "-o call");
+    let [bare, shimmed] =
+        run_both(lab, &driver, &format!("./call libcuda.so.1 {}", unhandled.join(" ")));
     assert_eq!(bare.stdout, shimmed.stdout);
-    let warned = shimmed
-        .stderr
-        .lines()
-        .map(|line| line.strip_prefix("krec: warning: ")?.split_once(" is not handled"));
-    assert_eq!(warned.map(|warning| warning.unwrap().0).collect::<Vec<_>>(), unhandled);
+    assert_eq!(warned_of(&shimmed), unhandled);
 }
 
 #[apply(on_cuda)]
@@ -82,8 +74,9 @@ fn no_other_hook_warns_or_changes_the_drivers_refusal(lab: &Lab) {
     let others = crate::hooks(lab).into_iter().filter(|hook| !left_out.is_match(hook));
     let unhandled = unhandled();
     let others: Vec<_> = others.filter(|hook| !unhandled.contains(hook)).collect();
-    compile(lab, "call.c", "-o call");
-    let [bare, shimmed] = run_both(lab, &driver, &format!("./call {}", others.join(" ")));
+    compile(lab, "vendor/call.c", "-o call");
+    let [bare, shimmed] =
+        run_both(lab, &driver, &format!("./call libcuda.so.1 {}", others.join(" ")));
     assert_eq!(bare.stdout.lines().count(), 2 * others.len());
     assert_eq!((bare.stdout, shimmed.stderr.as_str()), (shimmed.stdout, ""));
 }

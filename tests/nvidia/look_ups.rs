@@ -3,38 +3,16 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use krec_tests::{Lab, Run, on_cuda};
+use krec_tests::{Lab, on_cuda};
 use macro_rules_attribute::apply;
 
-use crate::header::{Header, family};
-use crate::{DRIVERS, compile, driver_folder, exports, run_both};
-
-/// One line of a program's output: a question with its status, the export found, and whose it is.
-struct Answer<'a> {
-    question: &'a str,
-    export: &'a str,
-    hooked: bool,
-}
-
-/// Checks that both runs found the same exports, and returns the answers under the shim.
-fn same_answers([bare, shimmed]: &[Run; 2]) -> Vec<Answer<'_>> {
-    fn parse(line: &str) -> Answer<'_> {
-        let (question, found) = line.split_once(" | ").unwrap();
-        let (export, owner) = found.split_once(' ').unwrap();
-        Answer { question, export, hooked: owner == "shim" }
-    }
-    assert_eq!(shimmed.stderr, "");
-    assert_eq!(bare.stdout.lines().count(), shimmed.stdout.lines().count());
-    let answers: Vec<_> = shimmed.stdout.lines().map(parse).collect();
-    for (bare, shimmed) in bare.stdout.lines().map(parse).zip(&answers) {
-        assert_eq!((bare.question, bare.export), (shimmed.question, shimmed.export));
-    }
-    answers
-}
+use crate::header::{self, family};
+use crate::vendor::{Answer, compile, exports, same_answers};
+use crate::{DRIVERS, driver_folder, run_both};
 
 #[apply(on_cuda)]
 fn every_entry_point_at_every_version_and_flag_is_the_drivers_or_its_hook(lab: &Lab) {
-    let Some(header) = Header::read(lab) else { return };
+    let Some(header) = header::read(lab) else { return };
     let hooks = crate::hooks(lab);
     let exported =
         header.calls.keys().chain(&hooks).map(String::as_str).filter(|name| *name != "dlsym");
@@ -43,8 +21,8 @@ fn every_entry_point_at_every_version_and_flag_is_the_drivers_or_its_hook(lab: &
     fs::write(lab.path("names"), Vec::from_iter(names).join("\n")).unwrap();
     // The last is newer than either driver.
     let versions: Vec<_> =
-        header.versions().iter().chain(&[13020, 99000]).map(u32::to_string).collect();
-    compile(lab, "walk.c", "-o walk");
+        header::versions(&header).iter().chain(&[13020, 99000]).map(u32::to_string).collect();
+    compile(lab, "nvidia/programs/walk.c", "-o walk");
 
     for version in DRIVERS {
         let Some(driver) = driver_folder(version) else { return };
@@ -74,13 +52,13 @@ fn dlsym_answers_in_every_scope_as_it_does_without_the_shim(lab: &Lab) {
         let flags = format!(
             "-shared -fPIC -DLAYER={number} -DLOOK_UP=look_up_from_{name} -o lib{name}.so {more}"
         );
-        compile(lab, "layer.c", &flags);
+        compile(lab, "nvidia/programs/layer.c", &flags);
     };
     std::os::unix::fs::symlink(driver.join("libcuda.so.1"), lab.path("libcuda.so")).unwrap();
     layer(1, "first", "");
     layer(2, "second", "");
     layer(3, "plugin", "-L. -Wl,--no-as-needed -lcuda");
-    compile(lab, "scopes.c", "-o scopes -L. -Wl,--no-as-needed -lfirst -lsecond");
+    compile(lab, "nvidia/programs/scopes.c", "-o scopes -L. -Wl,--no-as-needed -lfirst -lsecond");
 
     // Hooked; hooked, but newer than this driver; not hooked; nobody's; libc's; the layers'.
     let names =

@@ -5,21 +5,11 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "../../vendor/owner.h"
 
 typedef int Resolver(const char *, void **, int, uint64_t);
 typedef int ResolverV2(const char *, void **, int, uint64_t, int *);
-
-static void print_owner(void *address) {
-    Dl_info info;
-    if (!address) {
-        puts("| nothing -");
-    } else if (dladdr(address, &info) && info.dli_saddr == address) {
-        printf("| %s %s\n", info.dli_sname, strstr(info.dli_fname, "libkrec") ? "shim" : "driver");
-    } else {
-        puts("| unexported -");
-    }
-}
 
 int main(int count, char **versions) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);

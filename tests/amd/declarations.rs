@@ -1,0 +1,122 @@
+//! The signatures, constants and structures that krec declares are those of AMD's headers.
+
+use std::fs;
+
+use krec_tests::{Lab, on_hip6};
+use macro_rules_attribute::apply;
+use regex::Regex;
+
+use crate::headers::{self, Release};
+use crate::types::{fields_in, in_c, is_passed_as, types_in};
+use crate::vendor::header::is_forwarded;
+use crate::vendor::in_repository;
+use crate::{hooks, unmangled};
+
+const ABI: &str = "device/src/hip/abi.rs";
+
+fn source(file: &str) -> String {
+    fs::read_to_string(in_repository(file)).unwrap()
+}
+
+/// Checks each named item in every release for which `conditions` has any. One must.
+fn hold<T>(
+    lab: &Lab,
+    items: &[(&str, T)],
+    conditions: impl Fn(&Release, &str, &T) -> Option<Vec<String>>,
+) {
+    let Some(releases) = headers::read(lab) else { return };
+    let mut unchecked: Vec<_> = items.iter().map(|(name, _)| *name).collect();
+    for release in &releases {
+        let mut all = Vec::new();
+        for (name, item) in items {
+            let Some(conditions) = conditions(release, name, item) else { continue };
+            unchecked.retain(|it| it != name);
+            let about = |index| format!("{name} in ROCm {}, condition {index}", release.version);
+            all.extend((0..).map(about).zip(conditions));
+        }
+        release.header.hold(lab, &all);
+    }
+    assert!(unchecked.is_empty(), "no header declares {unchecked:?}");
+}
+
+#[apply(on_hip6)]
+fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
+    let call = r"(?:fn ((?:hip|hsa_|_Z)\w+)|\[([\w\s,]+)\])\(([^()$]*)\)";
+    let member = r#"(hsa_\w+)():\s+Option<unsafe extern "C" fn\(([^()]*)\)"#;
+    let files = [
+        ("shim/src/hip/calls.rs", call, 65),
+        ("device/src/hip/runtime.rs", call, 45),
+        ("device/src/hip/hsa.rs", call, 5),
+        (ABI, member, 3),
+    ]
+    .map(|(file, pattern, at_least)| (source(file), pattern, at_least));
+    let mut signatures = Vec::new();
+    for (source, pattern, at_least) in &files {
+        let before = signatures.len();
+        for found in Regex::new(pattern).unwrap().captures_iter(source) {
+            let names = found.get(1).or(found.get(2)).unwrap().as_str().split(',');
+            let ours = types_in(found.get(3).unwrap().as_str());
+            signatures.extend(names.map(|name| (unmangled(name.trim()), ours.clone())));
+        }
+        assert!(signatures.len() - before >= *at_least, "too few were found: {signatures:?}");
+    }
+    hold(lab, &signatures, |release, name, ours| {
+        let theirs = release.header.calls.get(name)?;
+        assert_eq!(ours.len(), theirs.len(), "{name} in ROCm {}", release.version);
+        Some(ours.iter().zip(theirs).map(|(ours, theirs)| is_passed_as(ours, theirs)).collect())
+    });
+}
+
+#[apply(on_hip6)]
+fn every_hook_takes_no_more_than_an_opaque_one_forwards(lab: &Lab) {
+    let hooks = hooks(lab);
+    let names: Vec<_> = hooks.iter().map(|hook| (unmangled(hook), ())).collect();
+    assert!(names.len() > 150);
+    hold(lab, &names, |release, name, ()| {
+        Some(vec![is_forwarded(release.header.calls.get(name)?)])
+    });
+}
+
+#[apply(on_hip6)]
+fn every_constant_has_the_headers_value(lab: &Lab) {
+    let (source, constant) = (source(ABI), Regex::new(r"const (\w+):\s+\w+\s+=\s+(\w+);").unwrap());
+    let constants: Vec<(&str, &str)> =
+        constant.captures_iter(&source).map(|it| it.extract().1.into()).collect();
+    assert_eq!(constants.len(), source.matches("pub const ").count());
+    hold(lab, &constants, |release, name, value| {
+        release.has(name).then(|| vec![format!("{name} == {}", value.replace('_', ""))])
+    });
+}
+
+#[apply(on_hip6)]
+fn every_structure_has_the_headers_size_and_offsets(lab: &Lab) {
+    let source = source(ABI);
+    let structure =
+        Regex::new(r"#\[repr\(C(?:, align\((\d+)\))?\)\][^{]*struct (\w+) \{([^}]*)\}").unwrap();
+    let structures: Vec<_> = (structure.captures_iter(&source))
+        .map(|it| {
+            let part = |index| it.get(index).map(|it| it.as_str());
+            (part(2).unwrap(), (part(1).unwrap_or("1"), fields_in(part(3).unwrap())))
+        })
+        .collect();
+    assert_eq!(structures.len(), source.matches("pub struct ").count());
+    hold(lab, &structures, |release, name, (alignment, fields)| {
+        // It was laid out otherwise before ROCm 6, where krec does not use it.
+        if !release.has(name) || (name, release.version) == ("hipMemAllocationProp", "5.2") {
+            return None;
+        }
+        // `repr(C)` lays a struct out as C does, so a copy in C stands for ours.
+        let members: String =
+            fields.iter().map(|(field, it)| format!("{} {field};", in_c(it))).collect();
+        let ours = format!("struct __attribute__((aligned({alignment}))) {{{members}}}");
+        let same =
+            |measure: &dyn Fn(&str) -> String| format!("{} == {}", measure(&ours), measure(name));
+        let mut conditions =
+            vec![same(&|it| format!("sizeof({it})")), same(&|it| format!("_Alignof({it})"))];
+        for (field, _) in fields {
+            conditions.push(same(&|it| format!("offsetof({it}, {field})")));
+            conditions.push(same(&|it| format!("sizeof((({it} *)0)->{field})")));
+        }
+        Some(conditions)
+    });
+}
