@@ -41,6 +41,12 @@ pub trait VirtualMemory {
         false
     }
 
+    /// Whether the driver may remember a mapping for a while after it has gone, and be misled by a new
+    /// one at the same address.
+    fn forgets_slowly(&self) -> bool {
+        false
+    }
+
     /// Claims exactly these addresses, or fails with [`ErrorKind::AddressTaken`].
     fn reserve(&self, range: Range) -> Result<()>;
 

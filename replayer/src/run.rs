@@ -105,7 +105,14 @@ fn declaration(
     parts: &[&[u8]],
     descriptor: &Descriptor,
 ) -> Result<Option<krec_image::Kernel>> {
-    let Ok(contents) = device.inspect(parts) else { return Ok(None) };
+    let elsewhere = device.info().architecture != descriptor.device.architecture;
+    let contents = match device.inspect(parts) {
+        Ok(contents) => contents,
+        Err(error) if error.kind == ErrorKind::WrongArchitecture && elsewhere => {
+            return Err(cannot_load(&error, device, descriptor));
+        }
+        Err(_) => return Ok(None),
+    };
     let Some(declared) = contents.kernel(&descriptor.kernel) else { return Ok(None) };
     let recorded: Vec<_> =
         descriptor.arguments.iter().map(|argument| argument.bytes.len()).collect();

@@ -1,4 +1,4 @@
-//! All dealings with the dynamic loader: the `dlsym` hook, and the tables of real functions.
+//! Interposition: the `dlsym` hook, and the tables of real functions.
 //!
 //! A program that is linked to a driver finds the shim's exports first. One that looks a function
 //! up gets the driver's, and the answer is swapped for the hook *by address*: the driver thus
@@ -9,10 +9,10 @@
 //! across a call to the loader: two threads may each fill a table, and one's work is dropped. The
 //! shim's own look-ups go to libc's `dlsym` directly, and never come back here.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-use std::{mem, ptr, slice};
+use std::{mem, ptr};
 
 use libc::{RTLD_DEFAULT, RTLD_LAZY, RTLD_NEXT, RTLD_NOLOAD};
 
@@ -28,6 +28,12 @@ static LIBRARIES: [&Library; 3] =
 pub struct Hook {
     pub name: &'static str,
     pub ours: *const (),
+}
+
+impl Hook {
+    fn c_name(&self) -> CString {
+        CString::new(self.name).unwrap_or_default()
+    }
 }
 
 // SAFETY: the pointer is to code.
@@ -69,18 +75,31 @@ impl Library {
     /// The driver, once the application has loaded it. The shim never does.
     pub fn loaded(&self) -> Option<&Loaded> {
         self.loaded.get().or_else(|| {
-            let handle =
-                self.sonames.iter().find_map(|soname| already_open(soname.as_ptr()))? as usize;
+            let handle = self.find_handle()? as usize;
             let mut loaded = Loaded { handle, real: Vec::new() };
-            let name = |hook: &Hook| std::ffi::CString::new(hook.name).unwrap_or_default();
-            loaded.real = self.hooks.iter().map(|hook| loaded.find(&name(hook)) as usize).collect();
+
+            loaded.real =
+                self.hooks.iter().map(|hook| loaded.find(&hook.c_name()) as usize).collect();
             Some(self.loaded.get_or_init(|| loaded))
         })
     }
 
-    /// The driver's function for the hook at `index`.
+    fn find_handle(&self) -> Option<Pointer> {
+        self.sonames.iter().find_map(|soname| already_open(soname.as_ptr())).or_else(|| {
+            let name = self.sonames[0].to_str().ok()?.split('.').next()?;
+            already_open(crate::objects::path_of(name)?.as_ptr())
+        })
+    }
+
+    /// The driver's function for the hook at `index`. If some other library stands in for the driver,
+    /// its function is found at every call, and nothing is recorded.
     pub fn real(&self, index: usize) -> Option<*const ()> {
-        Some(self.loaded()?.real[index] as *const ()).filter(|real| !real.is_null())
+        let real = match self.loaded() {
+            Some(loaded) => loaded.real[index] as Pointer,
+            None => Loaded { handle: RTLD_NEXT as usize, real: Vec::new() }
+                .find(&self.hooks[index].c_name()),
+        };
+        (!real.is_null()).then_some(real.cast_const().cast())
     }
 
     pub fn is_hook(&self, function: Pointer) -> bool {
@@ -231,53 +250,4 @@ fn is_loaded_before_shim(code: Pointer) -> bool {
     let previous = |map: &&LinkMap| unsafe { map.previous.as_ref() };
     let mut earlier = std::iter::successors(link_map(route as Pointer), previous).skip(1);
     link_map(code).is_some_and(|caller| earlier.any(|map| ptr::eq(map, caller)))
-}
-
-/// Whether a function on this thread's stack lies in a library with one of `names` in its file's name.
-pub fn is_called_from(names: &[&str]) -> bool {
-    let mut frames = [ptr::null_mut(); 32];
-    // SAFETY: there is room for that many.
-    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
-    frames.into_iter().take(count as usize).filter_map(link_map).any(|map| {
-        // SAFETY: a link map's name is a C string.
-        let path = unsafe { CStr::from_ptr(map.name) }.to_bytes();
-        let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
-        names.iter().any(|name| file.starts_with(name.as_bytes()))
-    })
-}
-
-/// A loaded program or library.
-#[derive(PartialEq, Eq)]
-pub struct Object {
-    base: u64,
-    file: Vec<u8>,
-}
-
-/// The program or library whose read-only segment holds `bytes`.
-pub fn read_only_owner(bytes: *const [u8]) -> Option<Object> {
-    type Search = (std::ops::Range<u64>, Option<Object>);
-
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: Pointer) -> c_int {
-        // SAFETY: the loader passes a description of one object, and the search from below.
-        let (info, (wanted, found)) = unsafe { (&*info, &mut *search.cast::<Search>()) };
-        // SAFETY: as above.
-        let segments = unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
-        let holds = |segment: &libc::Elf64_Phdr| {
-            let start = info.dlpi_addr.wrapping_add(segment.p_vaddr);
-            (segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0)
-                && (start <= wanted.start && wanted.end - start <= segment.p_memsz)
-        };
-        if segments.iter().any(holds) {
-            // SAFETY: as above.
-            let file = unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes().into();
-            *found = Some(Object { base: info.dlpi_addr, file });
-        }
-        found.is_some().into()
-    }
-
-    let start = bytes.addr() as u64;
-    let mut search: Search = (start..start + bytes.len() as u64, None);
-    // SAFETY: `visit` is given the type that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
 }

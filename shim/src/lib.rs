@@ -8,5 +8,6 @@ mod hip;
 mod hook;
 mod interpose;
 mod lifecycle;
+mod objects;
 mod recorder;
 mod streamed;

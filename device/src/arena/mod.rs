@@ -8,7 +8,7 @@ mod extents;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use extents::Extents;
 use krec_capture::{Address, Range, Size};
@@ -59,6 +59,8 @@ pub struct Arena {
     mapped: Size,
     /// The parts of the plan that no mapping or gap takes.
     unplanned: Extents,
+    /// Freed parts that are not to be used again until the plan runs short, the oldest first.
+    resting: VecDeque<Range>,
     mappings: BTreeMap<Address, Mapping>,
     /// The free parts of the slabs.
     slab_space: Extents,
@@ -89,6 +91,7 @@ impl Arena {
             limit: limit.min(PLAN_SIZE),
             mapped: Size::ZERO,
             unplanned,
+            resting: VecDeque::new(),
             mappings: BTreeMap::new(),
             slab_space: Extents::default(),
             spare_slab: None,
@@ -149,7 +152,7 @@ impl Arena {
     }
 
     /// Unmaps the spare slab, if it is still empty.
-    fn drop_spare_slab(&mut self, memory: &dyn VirtualMemory) -> Result<()> {
+    pub fn drop_spare_slab(&mut self, memory: &dyn VirtualMemory) -> Result<()> {
         let empty = self.spare_slab.take().filter(|&slab| self.slab_space.has(slab));
         empty.map_or(Ok(()), |slab| {
             self.slab_space.remove(slab);
@@ -167,8 +170,15 @@ impl Arena {
         // Wide gaps last while all that may yet be mapped would fit with the narrowest ones. No gap
         // is ever left out: it keeps the free space of two slabs from joining.
         let to_come = self.limit - self.mapped;
-        let roomy = self.unplanned.total() >= to_come + to_come + GAP;
-        let gap = if roomy { GAP.align_up(self.granule) } else { self.granule };
+        let is_roomy = |free: &Extents| {
+            free.total() >= to_come + to_come + GAP && free.largest() >= size + GAP
+        };
+        while !is_roomy(&self.unplanned)
+            && let Some(oldest) = self.resting.pop_front()
+        {
+            self.unplanned.give(oldest);
+        }
+        let gap = if is_roomy(&self.unplanned) { GAP.align_up(self.granule) } else { self.granule };
         let Some(slot) = self.unplanned.take(size + gap) else { return Ok(None) };
         let range = Range::new(slot.start, size);
         if let Err(error) = memory.map(range, 0) {
@@ -192,7 +202,11 @@ impl Arena {
         memory.unmap(range)?;
         self.mappings.remove(&start);
         self.mapped -= range.size;
-        self.unplanned.give(slot);
+        if memory.forgets_slowly() {
+            self.resting.push_back(slot);
+        } else {
+            self.unplanned.give(slot);
+        }
         Ok(())
     }
 }

@@ -12,6 +12,7 @@ const GRANULE: Size = Size::mib(2);
 #[derive(Default)]
 struct Accounts {
     taken: Vec<Range>,
+    forgets_slowly: bool,
     mapped: RefCell<BTreeMap<Address, Range>>,
     shared: RefCell<Vec<(Range, u32)>>,
 }
@@ -31,6 +32,10 @@ impl Accounts {
 impl VirtualMemory for Accounts {
     fn granule(&self) -> Option<Size> {
         Some(GRANULE)
+    }
+
+    fn forgets_slowly(&self) -> bool {
+        self.forgets_slowly
     }
 
     fn reserve(&self, range: Range) -> Result<()> {
@@ -92,6 +97,20 @@ fn the_spare_slab_makes_way_for_a_large_allocation() {
     arena.free(&memory, small).unwrap();
     assert_eq!(memory.total(), GRANULE);
     assert!(serve(&mut arena, &memory, Size::mib(4)).is_some());
+}
+
+#[test]
+fn a_driver_that_forgets_slowly_gets_an_address_again_only_when_the_plan_runs_short() {
+    let memory = Accounts { forgets_slowly: true, ..Accounts::default() };
+    let mut arena = Arena::new(&memory, 0, Size::gib(1)).unwrap();
+    let mut churn = || {
+        let block = serve(&mut arena, &memory, GRANULE).unwrap();
+        arena.free(&memory, block).unwrap();
+        block.start
+    };
+    let starts: Vec<_> = (0..40_000).map(|_| churn()).collect();
+    let again = starts[1..].iter().position(|start| *start == starts[0]).unwrap();
+    assert!(again > 10_000, "{again}");
 }
 
 #[test]

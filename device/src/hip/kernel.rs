@@ -152,6 +152,7 @@ impl Kernel for LoadedKernel<'_> {
             unsafe { self.submit(launch, cooperative, stream) }.map_err(|error| match error.kind {
                 // No kernel has run yet. This is how the runtime refuses some shapes.
                 ErrorKind::Fault | ErrorKind::Other => Error { kind: ErrorKind::Refused, ..error },
+ErrorKind::Unavailable if cooperative => ErrorKind::Unavailable.because("this ROCm cannot launch a module's kernel cooperatively: replay on a newer one"),
                 _ => error,
             })
         });

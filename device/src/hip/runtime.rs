@@ -27,12 +27,15 @@ calls! {
     fn hipDeviceGetPCIBusId(text: *mut c_char, length: c_int, ordinal: c_int);
     fn hipDeviceTotalMem(bytes: *mut usize, ordinal: c_int);
     fn hipDeviceGetAttribute(value: *mut c_int, attribute: c_uint, ordinal: c_int);
+    fn hipDeviceCanAccessPeer(can: *mut c_int, ordinal: c_int, peer: c_int);
     fn hipDeviceGetLimit(value: *mut usize, limit: c_uint);
     fn hipDeviceSetLimit(limit: c_uint, value: usize);
     fn hipDeviceGetStreamPriorityRange(least: *mut c_int, greatest: *mut c_int);
     fn hipThreadExchangeStreamCaptureMode(mode: *mut c_uint);
 
     fn hipStreamCreateWithPriority(stream: *mut Stream, flags: c_uint, priority: c_int);
+    fn hipStreamGetDevice(stream: Stream, ordinal: *mut c_int);
+    fn hipDeviceSynchronize();
     fn hipStreamQuery(stream: Stream);
     fn hipStreamIsCapturing(stream: Stream, state: *mut c_uint);
     fn hipEventCreateWithFlags(event: *mut EventHandle, flags: c_uint);

@@ -118,6 +118,12 @@ impl VirtualMemory for Gpu {
         true
     }
 
+    /// 6.3.3 keeps its record of a freed reservation while any command refers to it. Mapping there
+    /// again meanwhile crashes it.
+    fn forgets_slowly(&self) -> bool {
+        true
+    }
+
     fn reserve(&self, range: Range) -> Result<()> {
         let _entered = self.enter()?;
         if !hold(range) {
@@ -175,6 +181,10 @@ impl VirtualMemory for Gpu {
 
     fn unmap(&self, range: Range) -> Result<()> {
         let _entered = self.enter()?;
+        // The work is done, but its commands hold on to the slot until something waits in this way,
+        // as the runtime's own free does.
+        // SAFETY: it takes no arguments.
+        unsafe { self.rocm.hipDeviceSynchronize() }?;
         self.rocm.unmap_slot(range)
     }
 

@@ -144,7 +144,7 @@ impl Launch for CudaLaunch<'_> {
 
     fn wait(&self, timeout: Duration) -> krec_device::Result<()> {
         // SAFETY: the application has just used the stream, and no capture can have begun since.
-        unsafe { self.stream_context()?.wait_for(self.stream, timeout, || Ok(())) }
+        unsafe { self.stream_context()?.wait_for(self.stream, timeout) }
     }
 }
 

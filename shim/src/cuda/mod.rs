@@ -31,6 +31,8 @@ impl Vendor for Driver {
     type Device = cuda::Context;
     const LIBRARY: &'static Library = &LIBRARY;
     const POOL_LIFETIME: Lifetime = Lifetime::Device;
+    const DESTROY_WAITS: bool = false;
+    const FREES_INTERIOR: bool = false;
 
     fn state() -> &'static OnceLock<Cuda> {
         static STATE: OnceLock<Cuda> = OnceLock::new();

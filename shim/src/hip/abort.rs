@@ -1,95 +1,75 @@
-//! Turns ROCm's abort into a fault that the recorder can write down first.
+//! Lets the recorder write down a fault before ROCm aborts the process for it.
 //!
 //! When a kernel faults, a thread of the runtime's calls `abort` (`VMFaultHandler` in ROCr's runtime.cpp,
-//! `callbackQueue` in clr's rocdevice.cpp). While a captured kernel runs, that thread is held until the
-//! capture says what happened. Then the abort goes on, to the application's own handler if it has one.
+//! `callbackQueue` in clr's rocdevice.cpp). While a captured kernel runs, `SIGABRT` is caught, and that
+//! thread completes the capture: the launching one may be stuck in the runtime. Then the abort goes on,
+//! to the application's own handler if it has one.
 
 use std::ffi::c_int;
-use std::mem;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
+use std::{mem, panic, ptr};
 
 use libc::{SIGABRT, sigaction};
 use parking_lot::Mutex;
 
-use crate::interpose::is_called_from;
+use crate::objects::is_called_from;
+use crate::recorder::backend::LastWords;
 
-/// The longest that an abort is held, in steps of a millisecond.
-const PATIENCE: u32 = 5000;
+/// The application's action, while ours is in its place, and what to do first.
+static WATCHING: Mutex<Option<(sigaction, LastWords)>> = Mutex::new(None);
 
-static WATCHES: AtomicU32 = AtomicU32::new(0);
-static ABORTED: AtomicBool = AtomicBool::new(false);
-/// The application's action, while ours is in its place. It is locked only for a system call.
-static THEIRS: Mutex<Option<sigaction>> = Mutex::new(None);
-
-/// While it lives, an abort by the runtime is held.
+/// While it lives, an abort by the runtime is caught. There is one capture at a time, and so one watch.
 pub struct Watch(());
 
 impl Watch {
-    pub fn start() -> Self {
-        let mut theirs = THEIRS.lock();
-        WATCHES.fetch_add(1, SeqCst);
-        if theirs.is_none() {
-            // The first backtrace loads the unwinder, which a signal handler must not.
-            is_called_from(&[]);
-            // SAFETY: zeros are an empty mask and no flags, and the handler has the plain signature.
-            unsafe {
-                let (mut ours, mut old): (sigaction, sigaction) = mem::zeroed();
-                ours.sa_sigaction = on_abort as *const () as usize;
-                libc::sigaction(SIGABRT, &ours, &mut old);
-                *theirs = Some(old);
-            }
+    pub fn start(last_words: LastWords) -> Self {
+        let mut watching = WATCHING.lock();
+        // SAFETY: zeros are an empty mask and no flags, and the handler has the plain signature.
+        unsafe {
+            let (mut ours, mut theirs): (sigaction, sigaction) = mem::zeroed();
+            ours.sa_sigaction = on_abort as *const () as usize;
+            libc::sigaction(SIGABRT, &ours, &mut theirs);
+            *watching = Some((theirs, last_words));
         }
         Self(())
-    }
-
-    pub fn has_aborted(&self) -> bool {
-        ABORTED.load(SeqCst)
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut theirs = THEIRS.lock();
-        if WATCHES.fetch_sub(1, SeqCst) == 1 {
-            restore(&mut theirs);
-        }
-        drop(theirs);
-        // The process is about to end. Going on, the application might exit first, as if all were well.
-        if self.has_aborted() {
-            std::thread::sleep(Duration::from_millis(PATIENCE.into()));
-            ABORTED.store(false, SeqCst);
+        if let Some((theirs, _)) = WATCHING.lock().take() {
+            restore(&theirs);
         }
     }
 }
 
 /// Puts the application's action back, unless it has set another meanwhile.
-fn restore(theirs: &mut Option<sigaction>) {
-    let Some(theirs) = theirs.take() else { return };
+fn restore(theirs: &sigaction) {
     // SAFETY: both actions are whole.
     unsafe {
         let mut replaced: sigaction = mem::zeroed();
-        libc::sigaction(SIGABRT, &theirs, &mut replaced);
+        libc::sigaction(SIGABRT, theirs, &mut replaced);
         if replaced.sa_sigaction != on_abort as *const () as usize {
-            libc::sigaction(SIGABRT, &replaced, std::ptr::null_mut());
+            libc::sigaction(SIGABRT, &replaced, ptr::null_mut());
         }
     }
 }
 
 extern "C" fn on_abort(_: c_int) {
-    if is_called_from(&["libhsa-runtime64", "libamdhip64"]) {
-        ABORTED.store(true, SeqCst);
-        for _ in (0..PATIENCE).take_while(|_| WATCHES.load(SeqCst) > 0) {
-            std::thread::sleep(Duration::from_millis(1));
+    let mut watching = WATCHING.try_lock_for(Duration::from_secs(5));
+    match watching.as_mut().and_then(|watching| watching.take()) {
+        Some((theirs, last_words)) => {
+            // A signal handler may not allocate or write files in general. The runtime's call of
+            // `abort` is an ordinary one, made with none of the locks that those need.
+            if is_called_from(&["libhsa-runtime64", "libamdhip64"]) {
+                let speak = || last_words("an error for which ROCm aborts the process");
+                let _ = panic::catch_unwind(panic::AssertUnwindSafe(speak));
+            }
+            restore(&theirs);
         }
+        // SAFETY: zeros are the default action. It is set only if ours is still in place.
+        None => restore(&unsafe { mem::zeroed() }),
     }
     // SAFETY: the signal is blocked here, and so arrives when this returns.
-    unsafe {
-        match THEIRS.try_lock_for(Duration::from_secs(1)) {
-            Some(mut theirs) => restore(&mut theirs),
-            None => _ = libc::signal(SIGABRT, libc::SIG_DFL),
-        }
-        libc::raise(SIGABRT);
-    }
+    unsafe { libc::raise(SIGABRT) };
 }

@@ -112,7 +112,7 @@ hooks! {
             => streamed::memory::allocate_managed{address, size};
         [hipMallocHost, hipMemAllocHost](address: *mut u64, size: usize)
             => streamed::memory::allocate_pinned;
-        [hipHostMalloc, hipHostAlloc](address: *mut u64, size: usize, flags: c_uint)
+        [hipHostMalloc, hipHostAlloc, hipExtHostAlloc](address: *mut u64, size: usize, flags: c_uint)
             => streamed::memory::allocate_pinned{address, size};
         [hipMallocAsync](address: *mut u64, size: usize, stream: Stream)
             => streamed::memory::allocate_in_stream;
@@ -154,7 +154,8 @@ hooks! {
 
     opaque {
         // HIP starts at whichever call comes first, which is usually one of these.
-        [hipInit, hipGetDeviceCount, hipSetDevice] => start;
+        [hipInit, hipGetDeviceCount] => start;
+        [hipSetDevice] => devices::select;
         [hipDeviceReset] => devices::reset;
 
         // Work that changes device memory waits for a capture to end.
@@ -203,7 +204,9 @@ hooks! {
             hipArray3DCreate, hipArrayCreate, hipBindTexture, hipBindTexture2D,
             hipBindTextureToArray, hipBindTextureToMipmappedArray, hipCreateSurfaceObject,
             hipCreateTextureObject, hipMalloc3DArray, hipMallocArray, hipMallocMipmappedArray,
-            hipMemMapArrayAsync, hipMipmappedArrayCreate, hipModuleGetTexRef, hipTexObjectCreate
+            hipMemMapArrayAsync, hipMipmappedArrayCreate, hipModuleGetTexRef, hipTexObjectCreate,
+            hipExternalMemoryGetMappedMipmappedArray,
+            _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc
         ] => unhandled::texture;
     }
 

@@ -1,4 +1,4 @@
-//! Peer access and the reset of a device.
+//! Choosing and resetting a device, and peer access.
 
 use std::ffi::c_int;
 use std::time::Duration;
@@ -6,11 +6,16 @@ use std::time::Duration;
 use super::Call;
 use crate::hook::Status;
 use crate::recorder::backend::Context;
-use crate::streamed::{Vendor, between_captures};
+use crate::streamed::{Vendor, afterwards, between_captures};
 
 pub unsafe fn enable_peer_access(call: &Call, owner: c_int) -> Status {
     // SAFETY: the runtime has just accepted that device.
     between_captures(call, |hip| call.then(|| unsafe { hip.share_with_current(owner as usize) }))
+}
+
+/// From now on the device may use its peers' memory, so it must be known.
+pub fn select(call: &Call) -> Status {
+    afterwards(call, |hip| drop(hip.current()))
 }
 
 /// The reset drops the runtime's records of memory (`Device::Reset` in hip_device.cpp), so the arena's

@@ -15,9 +15,9 @@ use krec_device::{Device, ErrorKind};
 use super::abort::Watch;
 use super::{Call, Handle, Hip, registry};
 use crate::hook::Status;
-use crate::recorder::backend::{self, Description, Failure, Launch};
+use crate::recorder::backend::{self, Description, Failure, LastWords, Launch};
 use crate::recorder::image::Image;
-use crate::streamed::{Context, Values, Vendor, afterwards, arguments, array, recording};
+use crate::streamed::{Context, Values, afterwards, arguments, array, recording};
 
 /// A launch in the terms that all the calls share.
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ impl Request<'_> {
     fn make(self, call: &Call) -> Status {
         recording(call, |hip| {
             let request = Request { stream: hip.explicit(call, self.stream), ..self };
-            hip.recorder.launch(&HipLaunch { hip, call, request, watch: OnceCell::new() }, call)
+            hip.recorder.launch(&HipLaunch { hip, call, request, context: OnceCell::new() }, call)
         })
     }
 }
@@ -188,15 +188,43 @@ struct HipLaunch<'a> {
     hip: &'static Hip,
     call: &'a Call<'a>,
     request: Request<'a>,
-    /// From just before a captured launch to the end of the hook.
-    watch: OnceCell<Watch>,
+    /// Kept, since after a fault the runtime may no longer say which device is current.
+    context: OnceCell<Option<Arc<Context<Rocm>>>>,
 }
 
 impl HipLaunch<'_> {
     /// The device of the stream, which need not be the current one.
     fn stream_context(&self) -> krec_device::Result<Arc<Context<Rocm>>> {
-        let context = self.hip.context_of(self.request.stream).or_else(|| self.hip.current());
+        let find = || self.hip.context_of(self.request.stream).or_else(|| self.hip.current());
+        let context = self.context.get_or_init(find).clone();
         context.ok_or_else(|| ErrorKind::Unavailable.because("krec cannot use the current device"))
+    }
+
+    /// Has the runtime do what it puts off until a registered kernel's first launch.
+    fn finish_loading(&self, has_managed: bool) {
+        let (hip, stream, none) = (&self.hip.driver, self.request.stream, ptr::null_mut());
+        // SAFETY: the answer has room to spare for a `hipFuncAttributes`, and the launch is of nothing.
+        unsafe {
+            // This loads the fat binary. A function that has a handle is loaded already, and is refused.
+            let _ = hip.hipFuncGetAttributes([0u64; 32].as_mut_ptr().cast(), self.request.function);
+            if has_managed {
+                // This points the globals of managed variables at their memory before it refuses
+                // (`ihipModuleLaunchKernel` in hip_module.cpp).
+                let _ = hip.hipModuleLaunchKernel(
+                    ptr::null_mut(),
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    none,
+                    none,
+                );
+            }
+        }
     }
 }
 
@@ -214,7 +242,13 @@ impl Launch for HipLaunch<'_> {
     }
 
     fn ordinal(&self) -> Option<u32> {
-        self.hip.driver.current().map(|key| key as u32)
+        let (hip, mut ordinal) = (&self.hip.driver, 0);
+        // SAFETY: the application passes this stream to the runtime too, which writes one integer.
+        match unsafe { hip.hipStreamGetDevice(self.request.stream, &mut ordinal) } {
+            Ok(()) => Some(ordinal as u32),
+            // ROCm 5.2 lacks the call.
+            Err(_) => Some(self.stream_context().ok()?.device.info().ordinal),
+        }
     }
 
     fn identify(&self) -> (Arc<str>, Option<Arc<Image>>) {
@@ -235,14 +269,12 @@ impl Launch for HipLaunch<'_> {
             .kernel(&entry.name)
             .ok_or_else(|| Failure::Other("its code object does not list it".into()))?;
 
+        // The compiler makes a managed variable a pointer, and keeps its first value under this name.
+        let managed: Vec<_> =
+            contents.globals.iter().filter_map(|it| it.name.strip_suffix(".managed")).collect();
         let place_globals = || {
             if registry::is_registered(entry.owner) {
-                // A fat binary is loaded at its first use, and this is one. A function that has been
-                // given a handle is loaded already, and is refused here.
-                // SAFETY: the answer has room to spare for a `hipFuncAttributes`.
-                let _ = unsafe {
-                    self.hip.driver.hipFuncGetAttributes([0u64; 32].as_mut_ptr().cast(), function)
-                };
+                self.finish_loading(!managed.is_empty());
             }
             let (code, candidates) =
                 (gpu.select(image.parts()?[0])?, self.hip.candidates(gpu, entry.owner)?);
@@ -253,12 +285,24 @@ impl Launch for HipLaunch<'_> {
                 &candidates,
             )?)
         };
-        let (globals, warnings) = match (!contents.globals.is_empty()).then(place_globals) {
+        let (globals, mut warnings) = match (!contents.globals.is_empty()).then(place_globals) {
             Some(Err(failure)) => {
                 (Vec::new(), vec![format!("its image's globals are not captured: {failure}")])
             }
             placed => (placed.and_then(Result::ok).unwrap_or_default(), Vec::new()),
         };
+
+        for (global, range) in globals.iter().filter(|(global, _)| managed.contains(&&*global.name))
+        {
+            let mut pointer = [0; 8];
+            gpu.read(range.start, &mut pointer)?;
+            if pointer == [0; 8] {
+                warnings.push(format!(
+                    "the managed variable {} has no memory yet; capture a later launch",
+                    global.name
+                ));
+            }
+        }
 
         // The runtime ignores the size that `extra` gives, and copies each argument from its offset.
         let size = kernel.parameters.iter().map(|it| it.offset + it.size).max().unwrap_or(0);
@@ -270,20 +314,23 @@ impl Launch for HipLaunch<'_> {
         };
         let mut attributes = gpu.attributes();
         attributes.extend(cooperative.then(|| Attribute::new(COOPERATIVE, 1)));
-        self.watch.get_or_init(Watch::start);
+
         Ok(Description { image, arguments, attributes, globals, warnings })
     }
 
+    fn watch_for_death(&self, last_words: impl FnOnce() -> LastWords) -> impl Sized {
+        Watch::start(last_words())
+    }
+
     fn wait(&self, timeout: Duration) -> krec_device::Result<()> {
-        // After a refusal, any further call would wipe out the error that the application is to read.
-        if self.call.forward() != 0 {
-            return Ok(());
+        match self.call.forward() {
+            // SAFETY: the application has just used the stream, and no capture can have begun since.
+            0 => unsafe { self.stream_context()?.wait_for(self.request.stream, timeout) },
+            status if [hipErrorIllegalAddress, hipErrorAssert].contains(&status) => {
+                Err(ErrorKind::Fault.because(format!("error {status}")))
+            }
+            // After a refusal, any further call would wipe out the error that the application is to read.
+            _ => Ok(()),
         }
-        let check = || match self.watch.get().is_some_and(Watch::has_aborted) {
-            true => Err(ErrorKind::Fault.because("an error for which ROCm aborts the process")),
-            false => Ok(()),
-        };
-        // SAFETY: the application has just used the stream, and no capture can have begun since.
-        unsafe { self.stream_context()?.wait_for(self.request.stream, timeout, check) }
     }
 }

@@ -17,6 +17,7 @@ use krec_device::hip::{self, Gpu, Rocm};
 
 use crate::hook::Status;
 use crate::interpose::{Library, Loaded};
+use crate::objects::is_called_from;
 use crate::recorder::Lifetime;
 use crate::streamed::{NOWHERE, State, Vendor, status_of};
 
@@ -32,6 +33,8 @@ impl Vendor for Rocm {
     type Device = Gpu;
     const LIBRARY: &'static Library = &LIBRARY;
     const POOL_LIFETIME: Lifetime = Lifetime::Context;
+    const DESTROY_WAITS: bool = true;
+    const FREES_INTERIOR: bool = true;
 
     fn state() -> &'static OnceLock<Hip> {
         static STATE: OnceLock<Hip> = OnceLock::new();
@@ -39,6 +42,8 @@ impl Vendor for Rocm {
     }
 
     fn new(runtime: &Loaded) -> Self {
+        // The first backtrace loads the unwinder, which must not be left to a signal handler.
+        is_called_from(&[]);
         // SAFETY: these are the runtime's own exports, and the shim keeps it loaded.
         unsafe { Rocm::new(|name| runtime.find(name)) }
     }
@@ -51,6 +56,15 @@ impl Vendor for Rocm {
 
     unsafe fn open(&'static self, key: usize, timeout: Duration) -> krec_device::Result<Gpu> {
         Gpu::new(self, key as u32, timeout)
+    }
+
+    /// The runtime grants a peer access at its first copy or fill (`deviceAllowAccess` in rocclr's
+    /// command.cpp), which does nothing for mapped memory.
+    fn shares_unasked(&self, owner: u32, user: u32) -> bool {
+        let mut can = 0;
+        // SAFETY: the runtime writes one integer.
+        unsafe { self.hipDeviceCanAccessPeer(&mut can, user as i32, owner as i32) }.is_ok()
+            && can != 0
     }
 
     /// The runtime is made to refuse, so that `hipGetLastError` says so too.

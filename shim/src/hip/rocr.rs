@@ -5,8 +5,9 @@ use std::sync::Once;
 use krec_settings::trail::Event;
 
 use crate::hook::{Call, Status, hooks};
-use crate::interpose::{Library, is_called_from};
+use crate::interpose::Library;
 use crate::lifecycle::{leave_trail, recorder};
+use crate::objects::is_called_from;
 
 pub static LIBRARY: Library = Library::new(&[c"libhsa-runtime64.so.1"], HOOKS);
 const HSA_STATUS_ERROR_NOT_INITIALIZED: Status = 0x100b;

@@ -46,9 +46,15 @@ pub trait Launch {
 
     fn describe(&self) -> Result<Description, Failure>;
 
+    /// Has `last_words` called if the driver ends the process for a fault, until the result is dropped.
+    fn watch_for_death(&self, _last_words: impl FnOnce() -> LastWords) -> impl Sized {}
+
     /// Waits for the kernel, once it has been launched.
     fn wait(&self, timeout: Duration) -> krec_device::Result<()>;
 }
+
+/// Completes a capture whose kernel has faulted with the given error. Any thread may call it.
+pub type LastWords = Box<dyn FnOnce(&str) + Send>;
 
 /// What only the vendor's side can say of a launch.
 pub struct Description {

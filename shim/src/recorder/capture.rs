@@ -10,7 +10,7 @@ use krec_device::ErrorKind;
 use krec_settings::Memory;
 
 use super::Recorder;
-use super::backend::{Context, Description, Failure, Launch};
+use super::backend::{Context, Description, Failure, LastWords, Launch};
 use super::gate::Pass;
 use super::select::{Selected, Site};
 use super::snapshot::Snapshot;
@@ -27,7 +27,7 @@ struct Begun {
 impl Recorder {
     /// Makes a selected launch between the two steps, and says whether it ran.
     pub(super) fn capture<V>(
-        &self,
+        &'static self,
         pass: &Pass,
         selected: Selected,
         launch: &impl Launch,
@@ -53,10 +53,13 @@ impl Recorder {
             Ok(Some((self.before(&selected, context, launch.describe()?)?, closed)))
         });
 
+        let prologue = begun.as_ref().ok().and_then(Option::as_ref).filter(|_| saves_memory);
+        let watch = prologue
+            .map(|(begun, _)| launch.watch_for_death(|| self.last_words(&begun.descriptor)));
         let accepted = call.forward() == 0;
+        let ended = watch.map_or(Ok(()), |_watch| launch.wait(timeout));
         match begun {
             Ok(Some((begun, _closed))) => {
-                let ended = if saves_memory { launch.wait(timeout) } else { Ok(()) };
                 // A driver that is set to launch synchronously reports a fault from the launch itself.
                 let ran =
                     accepted || ended.as_ref().is_err_and(|error| error.kind == ErrorKind::Fault);
@@ -132,6 +135,22 @@ impl Recorder {
         Ok(Begun { descriptor, snapshot, site: site.clone() })
     }
 
+    fn note_trouble(&self, descriptor: &mut Descriptor, trouble: String) {
+        log::warn!("{}: {trouble}", printable(&demangle(&descriptor.kernel), 100));
+        descriptor.warnings.push(trouble);
+        if let Err(failure) = self.output.write(|writer| Ok(writer.update(descriptor)?)) {
+            log::warn!("its capture does not say so: {failure}");
+        }
+    }
+
+    fn last_words(&'static self, descriptor: &Descriptor) -> LastWords {
+        let mut descriptor = descriptor.clone();
+        Box::new(move |error| {
+            let trouble = mark_faulted(&mut descriptor, error);
+            self.note_trouble(&mut descriptor, trouble);
+        })
+    }
+
     /// Completes the capture with the epilogue, or with the reason why there is none.
     fn after(&self, begun: Begun, ended: krec_device::Result<()>) {
         let Begun { mut descriptor, mut snapshot, site } = begun;
@@ -156,8 +175,7 @@ impl Recorder {
                 Err(failure) => Some(format!("the epilogue could not be saved: {failure}")),
             },
             Err(error) if error.kind == ErrorKind::Fault => {
-                (descriptor.status, descriptor.symptom) = (Status::Faulted, Some(Symptom::Fault));
-                Some(format!("the kernel faulted with {error}"))
+                Some(mark_faulted(&mut descriptor, &error.message))
             }
             Err(error) if error.kind == ErrorKind::Timeout => {
                 descriptor.symptom = Some(Symptom::Hang);
@@ -170,15 +188,17 @@ impl Recorder {
             Err(error) => Some(format!("the end of the kernel was not seen: {error}")),
         };
         if let Some(trouble) = trouble {
-            log::warn!("{}: {trouble}", printable(&demangle(&site.kernel), 100));
-            descriptor.warnings.push(trouble);
-            if let Err(failure) = self.output.write(|writer| Ok(writer.update(&descriptor)?)) {
-                log::warn!("its capture does not say so: {failure}");
-            }
+            self.note_trouble(&mut descriptor, trouble);
         }
         self.selector.spend(&site, true);
         self.ledger.captured(self.settings.dir.join(descriptor.file_name()), &descriptor, site);
     }
+}
+
+/// Returns the warning that goes with the mark.
+fn mark_faulted(descriptor: &mut Descriptor, error: &str) -> String {
+    (descriptor.status, descriptor.symptom) = (Status::Faulted, Some(Symptom::Fault));
+    format!("the kernel faulted with {error}")
 }
 
 const UNCHANGED: &str = "the launch changed no byte, so a match proves nothing about other launch \

@@ -12,7 +12,7 @@ use krec_image::Contents;
 use parking_lot::Mutex;
 
 use super::backend::Failure;
-use crate::interpose::{Object, read_only_owner};
+use crate::objects::{Object, read_only_owner};
 
 pub struct Image {
     /// Tells this load from every other, of the same bytes too.

@@ -13,8 +13,8 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use super::backend::{Context, Failure, same};
 use super::buffers::{Buffer, Buffers, Lifetime};
 
-/// How long an allocation waits for the device, where mapping would wait for ever.
-const MAPPING_PATIENCE: Duration = Duration::from_secs(1);
+/// How long krec waits for work that the application's call would not have waited for.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Allocations {
     settings: Settings,
@@ -85,7 +85,7 @@ impl Allocations {
         let mut served = served.lock();
         // A driver's own allocation waits for nothing, and a running kernel may be waiting for the host.
         if context.device().mapping_waits() && served.arena.needs_mapping(size) {
-            let idle = MutexGuard::unlocked(&mut served, || context.drain(MAPPING_PATIENCE, false));
+            let idle = MutexGuard::unlocked(&mut served, || context.drain(PATIENCE, false));
             idle.inspect_err(|_| log::info!("the device is busy, so the driver serves {size}"))
                 .ok()?;
         }
@@ -191,8 +191,10 @@ impl Allocations {
             return Ok(());
         }
         let peers = self.peers_of(&**context);
-        let drained =
-            [context].into_iter().chain(&peers).try_for_each(|user| user.drain(timeout, false));
+        // A driver's free does not wait for peers, whose kernels may be waiting for this thread.
+        let drain_peers =
+            || peers.iter().try_for_each(|peer| peer.drain(timeout.min(PATIENCE), false));
+        let drained = context.drain(timeout, false).and_then(|()| drain_peers());
         let mut served = served.lock();
         match drained {
             Ok(()) => served.free(&**context, blocks),
@@ -236,6 +238,10 @@ impl Allocations {
                 let in_arena = owned.iter().filter(|buffer| buffer.kind == BufferKind::Arena);
                 blocks.extend(in_arena.map(|buffer| buffer.range));
                 served.free(context, blocks);
+                // HIP's reset loses track of whatever stays mapped.
+                if let Err(error) = served.arena.drop_spare_slab(context.device()) {
+                    log::info!("the arena cannot give back its spare memory: {error}");
+                }
             }
         }
     }

@@ -79,7 +79,7 @@ impl Recorder {
     }
 
     /// Makes the application's launch, and captures it if it is selected, pausing in this call.
-    pub fn launch<V>(&self, launch: &impl Launch, call: &Call<V>) -> Status {
+    pub fn launch<V>(&'static self, launch: &impl Launch, call: &Call<V>) -> Status {
         self.gate.enter(|pass| {
             if launch.goes_into_graph() {
                 let reason = "it was added to a graph, and graph launches are not captured";

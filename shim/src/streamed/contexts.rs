@@ -47,7 +47,18 @@ impl<V: Vendor> State<V> {
         // SAFETY: the context is alive, and `forget_context` drops this when it ends.
         let device = unsafe { self.driver.open(key, self.recorder.timeout()) }?;
         let context = Arc::new(Context { state: self, device, streams: Mutex::default() });
-        Ok(self.contexts.write().entry(key).or_insert(context).clone())
+        let context = self.contexts.write().entry(key).or_insert(context).clone();
+        for other in self.all_contexts().iter().filter(|other| !Arc::ptr_eq(other, &context)) {
+            for (owner, user) in [(other, &context), (&context, other)] {
+                if self
+                    .driver
+                    .shares_unasked(owner.device.info().ordinal, user.device.info().ordinal)
+                {
+                    self.recorder.memory.share(&**owner, user.clone());
+                }
+            }
+        }
+        Ok(context)
     }
 
     pub(super) fn all_contexts(&self) -> Vec<Arc<Context<V>>> {

@@ -109,7 +109,7 @@ pub unsafe fn allocate_in_stream<V: Vendor>(
 /// A stream-ordered free takes plain memory too, which the arena then frees as this does, waiting.
 pub unsafe fn free<V: Vendor>(call: &Call<V>, address: u64) -> Status {
     between_captures(call, |state| match state.recorder.memory.locate(Address(address)) {
-        Place::Arena(buffer) if buffer.range.start.0 == address => {
+        Place::Arena(buffer) if V::FREES_INTERIOR || buffer.range.start.0 == address => {
             match state.recorder.memory.release(buffer.range.start) {
                 // The driver's free would report these. Any other failure is krec's own.
                 Err(Failure::Device(error))

@@ -41,6 +41,10 @@ pub trait Vendor: StreamCalls + Send + Sized + 'static {
     const LIBRARY: &'static Library;
     /// What ends memory from a stream-ordered pool.
     const POOL_LIFETIME: Lifetime;
+    /// Whether destroying a stream waits for its work.
+    const DESTROY_WAITS: bool;
+    /// Whether a free takes any address within an allocation, and not only its first.
+    const FREES_INTERIOR: bool;
 
     /// Where the vendor's one state is kept.
     fn state() -> &'static OnceLock<State<Self>>;
@@ -58,6 +62,11 @@ pub trait Vendor: StreamCalls + Send + Sized + 'static {
         key: usize,
         timeout: Duration,
     ) -> krec_device::Result<Self::Device>;
+
+    /// Whether the device `user` may reach the memory of `owner` without the application asking.
+    fn shares_unasked(&self, _owner: u32, _user: u32) -> bool {
+        false
+    }
 
     /// The answer to a call about an address that is no allocation's.
     fn refuse_address(&self) -> Status {

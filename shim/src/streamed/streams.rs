@@ -1,6 +1,6 @@
 //! The application's streams: waiting for them, and keeping clear of those being captured into graphs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
@@ -21,56 +21,89 @@ const PER_THREAD_CALLS: [&str; 3] = ["_ptsz", "_ptds", "_spt"];
 /// The streams of one context.
 #[derive(Default)]
 pub struct Streams {
-    created: HashSet<Stream>,
+    created: HashMap<Stream, Finished>,
     /// Work that no live stream may account for: that of destroyed streams, and launches that a
     /// capture gave up waiting for.
-    unfinished: Vec<Arc<Event>>,
+    unfinished: Vec<Arc<Mark>>,
+}
+
+/// Set when a stream is about to be destroyed with all its work done.
+type Finished = Arc<AtomicBool>;
+
+/// An event in one of the application's streams.
+///
+/// A query of it makes HIP look at that stream, even if it has been destroyed, and spoils a capture
+/// that has begun there since (`ihipEventQuery` in clr's hip_event.cpp). So it is queried only with
+/// [`Graphs`] locked, or with the application held.
+struct Mark {
+    event: Event,
+    finished: Option<Finished>,
+}
+
+impl Mark {
+    fn is_done(&self) -> krec_device::Result<bool> {
+        let finished = self.finished.as_ref().is_some_and(|finished| finished.load(SeqCst));
+        if finished { Ok(true) } else { self.event.is_done() }
+    }
 }
 
 impl Streams {
-    fn keep(&mut self, event: Event) {
-        self.unfinished.retain(|event| !event.is_done().unwrap_or(true));
-        self.unfinished.push(Arc::new(event));
+    fn keep(&mut self, mark: Arc<Mark>) {
+        self.unfinished.retain(|mark| !mark.is_done().unwrap_or(true));
+        self.unfinished.push(mark);
     }
 }
 
 impl<V: Vendor> Context<V> {
-    /// Waits for the work now queued on `stream`, unless `check` fails first.
+    /// # Safety
+    ///
+    /// `stream` is a live or default stream of this context, and is not being captured.
+    unsafe fn mark(&self, streams: &Streams, stream: Stream) -> krec_device::Result<Arc<Mark>> {
+        // SAFETY: as the caller promises.
+        let event = unsafe { self.device.mark(stream) }?;
+        Ok(Arc::new(Mark { event, finished: streams.created.get(&stream).cloned() }))
+    }
+
+    /// Waits for the work now queued on `stream`, while the application is held.
     ///
     /// # Safety
     ///
     /// `stream` is a live or default stream of this context, and is not being captured.
-    pub unsafe fn wait_for(
-        &self,
-        stream: Stream,
-        timeout: Duration,
-        check: impl Fn() -> krec_device::Result<()>,
-    ) -> krec_device::Result<()> {
+    pub unsafe fn wait_for(&self, stream: Stream, timeout: Duration) -> krec_device::Result<()> {
         let _entered = self.device.enter()?;
         // SAFETY: as the caller promises.
-        let mark = unsafe { self.device.mark(stream) }?;
-        poll(timeout, || check().and_then(|()| mark.is_done()))
-            .inspect_err(|_| self.streams.lock().keep(mark))
+        let mark = unsafe { self.mark(&self.streams.lock(), stream) }?;
+        poll(timeout, || mark.is_done()).inspect_err(|_| self.streams.lock().keep(mark))
     }
 
     /// Waits for all queued work. A context-wide wait could not time out, and would spoil a capture.
     pub(super) fn wait_for_streams(&self, timeout: Duration, held: bool) -> Result<(), Failure> {
         let (start, graphs) = (Instant::now(), &self.state.graphs);
         let legacy = self.state.driver.legacy_stream();
-        let left = || timeout.saturating_sub(start.elapsed());
+        let wait = |is_done: &dyn Fn() -> krec_device::Result<bool>| {
+            let mut capturing = Ok(());
+            let step = || {
+                graphs.unless_capturing(is_done).unwrap_or_else(|failure| {
+                    capturing = Err(failure);
+                    Ok(true)
+                })
+            };
+            // An error should name the whole wait, and not what was left of it.
+            let restate = |error: Error| {
+                if error.kind == ErrorKind::Timeout { Error::timeout(timeout) } else { error }
+            };
+            poll(timeout.saturating_sub(start.elapsed()), step).map_err(restate)?;
+            capturing
+        };
         let _entered = self.device.enter()?;
         let marks = graphs.unless_capturing(|| {
             let streams = self.streams.lock();
             // SAFETY: a stream leaves the set before it is destroyed, and none is being captured.
-            let mark = |&stream: &Stream| unsafe { self.device.mark(stream) }.map(Arc::new);
-            let unfinished = streams.unfinished.iter().cloned().map(Ok);
-            streams.created.iter().map(mark).chain(unfinished).collect::<Result<Vec<_>, _>>()
+            let marks =
+                streams.created.keys().map(|&stream| unsafe { self.mark(&streams, stream) });
+            marks.chain(streams.unfinished.iter().cloned().map(Ok)).collect::<Result<Vec<_>, _>>()
         })??;
-        // An error should name the whole wait, and not what was left of it.
-        let restate = |error: Error| {
-            if error.kind == ErrorKind::Timeout { Error::timeout(timeout) } else { error }
-        };
-        marks.iter().try_for_each(|mark| mark.wait(left())).map_err(restate)?;
+        marks.iter().try_for_each(|mark| wait(&|| mark.is_done()))?;
 
         // The legacy stream waits for every blocking stream, so an event in it covers the default
         // streams of other threads, which have no handle. But later work waits for that event in
@@ -78,11 +111,11 @@ impl<V: Vendor> Context<V> {
         // possible only once the stream is idle ("Stream synchronization behavior" in CUDA's manual).
         if held {
             // SAFETY: the context is current, and no capture can begin while the application is held.
-            poll(left(), || unsafe { self.device.is_idle(legacy) }).map_err(restate)?;
+            wait(&|| unsafe { self.device.is_idle(legacy) })?;
         }
         // SAFETY: no stream is being captured.
         let mark = graphs.unless_capturing(|| unsafe { self.device.mark(legacy) })??;
-        Ok(mark.wait(left()).map_err(restate)?)
+        wait(&|| mark.is_done())
     }
 }
 
@@ -127,7 +160,7 @@ impl Graphs {
         std::mem::forget(unfinished);
         self.change(|origins| {
             origins.retain(|origin| match origin {
-                Origin::Created(stream) => !created.contains(stream),
+                Origin::Created(stream) => !created.contains_key(stream),
                 Origin::PerThread { context, .. } => *context != Some(key),
             })
         });
@@ -150,7 +183,7 @@ impl<V: Vendor> State<V> {
     pub fn context_of(&self, stream: Stream) -> Option<Arc<Context<V>>> {
         self.all_contexts()
             .into_iter()
-            .find(|context| context.streams.lock().created.contains(&stream))
+            .find(|context| context.streams.lock().created.contains_key(&stream))
     }
 
     /// Whether work that is put on `stream` goes into a graph. It may have joined another's capture.
@@ -167,25 +200,33 @@ pub unsafe fn create<V: Vendor>(call: &Call<V>, stream: *mut Stream) -> Status {
     afterwards(call, |state| {
         if let Some(context) = state.current() {
             // SAFETY: the driver has just written there.
-            context.streams.lock().created.insert(unsafe { *stream });
+            context.streams.lock().created.insert(unsafe { *stream }, Finished::default());
         }
     })
 }
 
-/// A stream that is destroyed finishes its work all the same, so an event stays behind in it.
+/// A stream that is destroyed finishes its work all the same. Where the call would wait for that, so
+/// does this; otherwise an event stays behind in the stream.
 pub unsafe fn destroy<V: Vendor>(call: &Call<V>, stream: Stream) -> Status {
     between_captures(call, |state| {
+        let context = state.context_of(stream).filter(|_| !state.is_capturing(stream));
+        let entered = context.as_ref().map(|context| context.device.enter());
+        // SAFETY: the stream is still alive, and is not being captured.
+        let mark =
+            context.as_ref().and_then(|it| unsafe { it.mark(&it.streams.lock(), stream) }.ok());
+        if let Some(mark) = mark.as_ref().filter(|_| V::DESTROY_WAITS) {
+            let _ = mark.event.wait(Duration::MAX);
+        }
         let mut origins = state.graphs.origins.lock();
         for context in state.all_contexts() {
             let mut streams = context.streams.lock();
-            if streams.created.remove(&stream) && !state.is_capturing(stream) {
-                let _entered = context.device.enter();
-                // SAFETY: the stream is still alive, and is not being captured.
-                if let Ok(mark) = unsafe { context.device.mark(stream) } {
-                    streams.keep(mark);
-                }
+            match (streams.created.remove(&stream), &mark) {
+                (Some(finished), _) if V::DESTROY_WAITS => finished.store(true, SeqCst),
+                (Some(_), Some(mark)) => streams.keep(mark.clone()),
+                _ => {}
             }
         }
+        drop((mark, entered));
         if origins.remove(&Origin::Created(stream)) {
             state.graphs.any.store(!origins.is_empty(), SeqCst);
         }
@@ -196,6 +237,9 @@ pub unsafe fn destroy<V: Vendor>(call: &Call<V>, stream: Stream) -> Status {
 
 /// Makes a call that begins or ends a capture. One that fails may have ended it or not.
 fn change<V: Vendor>(call: &Call<V>, stream: Stream, begins: bool) -> Status {
+    // Both vendors' errors of a capture that has ended without a graph.
+    const INVALIDATED: Status = 901;
+    const UNJOINED: Status = 904;
     between_captures(call, |state| {
         let stream = state.explicit(call, stream);
         let origin = match stream {
@@ -207,7 +251,14 @@ fn change<V: Vendor>(call: &Call<V>, stream: Stream, begins: bool) -> Status {
         };
         state.graphs.change(|origins| match call.forward() {
             0 if begins => origins.insert(origin),
-            _ => !state.is_capturing(stream) && origins.remove(&origin),
+            0 | INVALIDATED | UNJOINED if !begins => origins.remove(&origin),
+            // Asking would wipe out HIP's last error, so it is done only where the answer matters.
+            _ => {
+                !begins
+                    && origins.contains(&origin)
+                    && !state.is_capturing(stream)
+                    && origins.remove(&origin)
+            }
         });
         call.forward()
     })

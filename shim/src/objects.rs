@@ -1,0 +1,78 @@
+//! Which loaded program or library an address belongs to.
+//!
+//! Unlike `dladdr`, `dl_iterate_phdr` does not wait for a library's constructors, one of which may be
+//! waiting for a capture to end.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::{ptr, slice};
+
+use libc::dl_phdr_info;
+
+/// A loaded program or library.
+#[derive(PartialEq, Eq)]
+pub struct Object {
+    base: u64,
+    path: CString,
+}
+
+/// Whether `wanted` says so of any object, given its path and its segments. This allocates nothing.
+fn any_object(mut wanted: &mut dyn FnMut(&CStr, &dl_phdr_info) -> bool) -> bool {
+    unsafe extern "C" fn visit(info: *mut dl_phdr_info, _: usize, wanted: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a description of one object, and the closure from below.
+        unsafe {
+            let wanted = &mut *wanted.cast::<&mut dyn FnMut(&CStr, &dl_phdr_info) -> bool>();
+            wanted(CStr::from_ptr((*info).dlpi_name), &*info).into()
+        }
+    }
+    // SAFETY: `visit` is given the type that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut wanted).cast()) != 0 }
+}
+
+fn holds_read_only(info: &dl_phdr_info, address: usize, size: usize) -> bool {
+    // SAFETY: the loader has described this object, and it is still loaded.
+    let segments = unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+    let mut read_only =
+        segments.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0);
+    read_only.any(|segment| {
+        let offset = (address as u64).wrapping_sub(info.dlpi_addr.wrapping_add(segment.p_vaddr));
+        offset.saturating_add(size as u64) <= segment.p_memsz
+    })
+}
+
+/// Whether the file is that library, of any version, or a copy that a Python wheel has renamed.
+fn is_library(path: &CStr, name: &str) -> bool {
+    let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    matches!(file.strip_prefix(name.as_bytes()), Some([b'.' | b'-', ..]))
+}
+
+/// The program or library whose read-only segment holds `bytes`.
+pub fn read_only_owner(bytes: *const [u8]) -> Option<Object> {
+    let mut found = None;
+    any_object(&mut |path, info| {
+        let holds = holds_read_only(info, bytes.addr(), bytes.len());
+        found = holds.then(|| Object { base: info.dlpi_addr, path: path.into() });
+        holds
+    });
+    found
+}
+
+/// The path of the loaded library `name`, such as `libamdhip64`.
+pub fn path_of(name: &str) -> Option<CString> {
+    let mut found = None;
+    any_object(&mut |path, _| {
+        found = is_library(path, name).then(|| path.into());
+        found.is_some()
+    });
+    found
+}
+
+/// Whether a function on this thread's stack lies in one of the libraries `names`.
+pub fn is_called_from(names: &[&str]) -> bool {
+    let mut frames = [ptr::null_mut(); 32];
+    // SAFETY: there is room for that many.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
+    any_object(&mut |path, info| {
+        names.iter().any(|name| is_library(path, name))
+            && frames[..count as usize].iter().any(|frame| holds_read_only(info, frame.addr(), 1))
+    })
+}
