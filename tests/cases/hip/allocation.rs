@@ -31,12 +31,14 @@ fn the_current_device_stays_the_programs_choice(lab: &Lab) {
 fn a_reset_of_the_device_frees_its_memory(lab: &Lab) {
     // The arena has room for one round's memory.
     let settings = "KREC_COUNT=all KREC_MEMORY=all KREC_ARENA_SIZE=6M";
-    let recording = lab.record("allocation reset", settings);
-    for descriptor in recording.descriptors::<3>() {
-        assert_eq!(pointee(&descriptor, 0).kind, lab.plain_memory());
-        assert_eq!(descriptor.memory_bytes().0, 4 * MIB);
+    for bytes in [BYTES, 4 * MIB] {
+        let recording = lab.record(&format!("allocation reset {bytes}"), settings);
+        for descriptor in recording.descriptors::<3>() {
+            assert_eq!(pointee(&descriptor, 0).kind, lab.plain_memory());
+            assert_eq!(descriptor.memory_bytes().0, bytes);
+        }
+        recording.gives_line("--launch 2", 7, 1);
     }
-    recording.gives_line("--launch 2", 7, 1);
 }
 
 #[apply(on_hip)]

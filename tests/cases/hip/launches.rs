@@ -116,3 +116,9 @@ fn a_graph_launch_warns_once_and_its_kernel_stays_eligible(lab: &Lab) {
     recording.run.says_once(&["hipGraphLaunch"]);
     recording.gives_line("", 120, 1);
 }
+
+#[apply(on_hip)]
+fn a_fault_inside_a_blocking_launch_leaves_a_faulted_capture(lab: &Lab) {
+    let recording = lab.record_any("trouble fault", "HIP_LAUNCH_BLOCKING=1 AMD_SERIALIZE_KERNEL=3");
+    assert_eq!(recording.only().status, Status::Faulted);
+}

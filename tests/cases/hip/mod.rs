@@ -4,4 +4,5 @@ mod allocation;
 mod launches;
 mod loading;
 mod routes;
+mod strangers;
 mod variables;

@@ -1,5 +1,7 @@
 //! The ways in which a program reaches the GPU. The neutral programs link against HIP.
 
+use std::fs;
+
 use crate::grids::{FEW_TEAMS, numbers_at};
 use crate::prelude::*;
 
@@ -17,6 +19,20 @@ fn a_program_that_uses_dlsym_is_seen(lab: &Lab) {
 fn a_program_that_uses_the_resolver_is_seen(lab: &Lab) {
     numbers_at(lab, "routes resolver", &[]);
     numbers_at(lab, "routes resolved-resolver", &[]);
+}
+
+#[apply(on_hip)]
+fn a_runtime_with_another_file_name_and_soname_is_seen(lab: &Lab) {
+    // Python wheels rename the libraries that they carry.
+    const RENAMED: &str = "libamdhip64-1.so";
+    let found = lab.bare("installed runtime");
+    let (_version, path) = found.exits(0).stdout.trim_end().split_once(' ').unwrap();
+    let soname = regex::bytes::Regex::new(r"libamdhip64\.so\.[5-7]\x00").unwrap();
+    let original = fs::read(path).unwrap();
+    let renamed = soname.replace_all(&original, format!("{RENAMED}\0").into_bytes());
+    assert!(renamed != original && renamed.len() == original.len());
+    fs::write(lab.path(RENAMED), renamed).unwrap();
+    numbers_at(lab, &format!("routes copy ./{RENAMED}"), &[]);
 }
 
 #[apply(on_hip)]

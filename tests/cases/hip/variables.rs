@@ -41,3 +41,8 @@ fn managed_variables_are_restored_and_verified(lab: &Lab) {
         assert_eq!(recording.replay("--verify --grid 1", 1).only().mismatch().bytes, 1);
     }
 }
+
+#[apply(on_hip)]
+fn a_stored_pointer_to_a_static_constant_table_is_relocated(lab: &Lab) {
+    each_way(lab, "table", "number_from_choice", &["table"]);
+}

@@ -4,8 +4,9 @@ VENDOR := hip
 ROCM := $(TOOLS)/rocm5/usr
 ROCM_LIB := $(ROCM)/lib/x86_64-linux-gnu
 VENDOR_CFLAGS := -D__HIP_PLATFORM_AMD__ -isystem $(ROCM)/include
-VARIABLES := mixed private managed
-VENDOR_PROGRAMS := allocation launches library loading resources units $(VARIABLES:%=variables-%)
+VARIABLES := mixed private managed table
+VENDOR_PROGRAMS := allocation launches library loading resources strangers units
+VENDOR_PROGRAMS += $(VARIABLES:%=variables-%)
 SEARCH := -L$(ROCM_LIB) -Wl,-rpath-link,$(ROCM_LIB) -Wl,--as-needed
 VENDOR_LDFLAGS := $(SEARCH) -lamdhip64 -ldl -lstdc++
 include common.mk
@@ -23,7 +24,7 @@ UNLINKED := $(addprefix $(OUT)/,installed plugins rocr routes)
 .PHONY: programs
 programs: $(PROGRAMS) $(UNLINKED) $(OUT)/triton_add.py
 programs: $(BUNDLES:%=$(IMAGES)/%.bundle) $(ARCHITECTURES:%=$(IMAGES)/arrays.%.hsaco)
-programs: $(addprefix $(IMAGES)/,arrays.compressed plugin-1.so plugin-2.so)
+programs: $(addprefix $(IMAGES)/,arrays.compressed filler.so plugin-1.so plugin-2.so)
 
 $(OUT)/units: $(OBJECTS)/unit-1.o $(OBJECTS)/unit-2.o
 
@@ -44,6 +45,9 @@ $(OBJECTS)/variables-%.o: hip/variables.hip hip/kernels/%.cu $(HEADERS)
 
 $(IMAGES)/plugin-%.so: $(OBJECTS)/unit-%.o
 	$(CC) -s -shared $< $(VENDOR_LDFLAGS) -o $@
+
+$(IMAGES)/filler.so: filler.c
+	$(CC) $(CFLAGS) $(VENDOR_CFLAGS) -s -shared -fPIC $< $(VENDOR_LDFLAGS) -o $@
 
 $(IMAGES)/%.bundle: %.cu $(wildcard kernels/*.h)
 	$(HIPCC) --genco $< -o $@

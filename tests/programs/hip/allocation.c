@@ -1,4 +1,6 @@
 // Calls whose answers the arena or a capture could change. Each answer goes to stdout.
+#include <stdlib.h>
+
 #include "runtime.h"
 
 static void exercise(void *data) {
@@ -86,6 +88,9 @@ static void last_error(void) {
         expect_line(data, 7, 1, NULL);
         AROUND(HIP(hipFree(data)));
         AROUND(SHOW(hipFree(data)));
+        hipGraph_t graph;
+        hipStream_t stream = (hipStream_t)gpu_stream();
+        AROUND(SHOW(hipStreamEndCapture(stream, &graph)));
     }
 }
 
@@ -110,11 +115,11 @@ static void current_device(void) {
     show_device();
 }
 
-// Each round leaves 4 MiB for the reset to free.
+// reset BYTES: each round leaves that much for the reset to free.
 static void reset(void) {
     gpu_open("arrays");
     for (int round = 0; round < 3; round++) {
-        void *data = gpu_alloc(4 * MIB), *base;
+        void *data = gpu_alloc((size_t)atol(word(0))), *base;
         size_t size;
         exercise(data);
         HIP(hipDeviceReset());

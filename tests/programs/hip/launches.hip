@@ -159,6 +159,18 @@ void grid_barrier() {
     expect_line(packed.data, 14, 1, nullptr);
 }
 
+// Launches in a stream of device 1 while device 0 is current.
+void other_device() {
+    gpu_open(nullptr);
+    gpu_select(1);
+    GpuStream stream = gpu_stream();
+    long *data = new_line(0, 1);
+    gpu_select(0);
+    increase<<<GRID, BLOCK, 0, (hipStream_t)stream>>>(data, 7, COUNT);
+    HIP(hipGetLastError());
+    expect_line(data, 7, 1, stream);
+}
+
 // Puts a launch into a graph, runs that twice, and then makes the same launch directly.
 void graph() {
     gpu_open(nullptr);
@@ -193,4 +205,5 @@ void mistakes() {
 } // namespace
 
 SCENARIOS({"calls", calls}, {"work-items", work_items}, {"with-events", with_events},
-          {"grid-barrier", grid_barrier}, {"graph", graph}, {"mistakes", mistakes})
+          {"grid-barrier", grid_barrier}, {"other-device", other_device}, {"graph", graph},
+          {"mistakes", mistakes})

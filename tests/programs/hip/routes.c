@@ -4,12 +4,13 @@
 
 #include "runtime.h"
 
+static const char *file = "libamdhip64.so.5";
 static void *runtime;
 static hipError_t (*resolver)(const char *, void **, int, uint64_t, int *);
 static int version;
 
 static void *find(const char *name) {
-    if (!runtime) runtime = dlopen("libamdhip64.so.5", RTLD_NOW);
+    if (!runtime) runtime = dlopen(file, RTLD_NOW);
     if (!runtime) fail("%s", dlerror());
     void *function = NULL;
     if (resolver)
@@ -40,6 +41,12 @@ static void number(void) {
     check_line(values, 10, 1);
 }
 
+// copy FILE
+static void in_copy(void) {
+    file = word(0);
+    number();
+}
+
 static void open_resolver(void) {
     CALL(hipRuntimeGetVersion, &version);
     resolver = find("hipGetProcAddress");
@@ -66,4 +73,4 @@ static void probe(void) {
 }
 
 SCENARIOS({"dlsym", number}, {"resolver", by_resolver}, {"resolved-resolver", by_resolved_resolver},
-          {"probe", probe})
+          {"copy", in_copy}, {"probe", probe})

@@ -68,6 +68,17 @@ static void run() {
     expect_line(data, 42, 3, nullptr);
     CHECK(*(long *)(loaded ? gpu_global("visits") : registered_visits()) == 64);
 }
+
+#elif defined(IMAGE_table)
+#include "kernels/table.cu"
+
+static void run() {
+    long *data = open_with_line("table");
+    auto slot = (const long **)new_line(0, 0);
+    LAUNCH(choose, 1, 1, slot, 2L);
+    LAUNCH(number_from_choice, 2, 32, data, slot, unsigned{COUNT});
+    expect_line(data, 42, 3, nullptr);
+}
 #endif
 
 SCENARIOS({"in", run})
