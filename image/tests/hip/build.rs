@@ -16,11 +16,7 @@ pub fn source(name: &str) -> PathBuf {
 
 /// A program of the `rocm5` tool.
 pub fn rocm(program: &str, flags: &str) -> Option<Command> {
-    let usr = tool("rocm5")?.join("usr");
-    let mut command = Command::new(usr.join("bin").join(program));
-    command.env("HIP_PLATFORM", "amd").env("ROCM_PATH", &usr).env("HIP_PATH", &usr);
-    command.env("HIP_CLANG_PATH", usr.join("bin"));
-    command.env("LD_LIBRARY_PATH", usr.join("lib/x86_64-linux-gnu"));
+    let mut command = krec_test_tools::rocm(program)?;
     command.args(flags.split_whitespace());
     Some(command)
 }

@@ -13,7 +13,9 @@ use crate::common::{global, kernel, output, sorted};
 fn sample(code: &[u8]) -> Contents {
     let links = [(8, "zeroed", 40), (16, "_ZL8shadowed", 4), (24, "_Z5twicei", 0)];
     let mut globals = vec![
+        global(".str", 8, &[]),
         global("_ZL6hidden", 12, &[]),
+        global("_ZL6primes", 32, &[]),
         global("_ZL8shadowed", 12, &[]),
         global("counter", 4, &[]),
         global("links", 32, &links),

@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::Command;
 use std::thread;
 
 /// The folder of the tool `name`. Without it the calling test is [skipped](skip).
@@ -27,4 +28,19 @@ pub fn skip(reason: &str) {
     let line = format!("SKIPPED {}: {reason}\n", thread::current().name().unwrap_or("a test"));
     // `eprintln!` would be swallowed with the output of a passing test.
     io::stderr().write_all(line.as_bytes()).expect("stderr is writable");
+}
+
+/// A program of the `rocm5` tool, such as `hipcc`, with the environment that it needs.
+pub fn rocm(program: &str) -> Option<Command> {
+    let usr = tool("rocm5")?.join("usr");
+    let (lib, mut command) =
+        (usr.join("lib/x86_64-linux-gnu"), Command::new(usr.join("bin").join(program)));
+    command.env("HIP_PLATFORM", "amd").env("HIP_CLANG_PATH", usr.join("bin"));
+    command.envs([
+        ("ROCM_PATH", &usr),
+        ("HIP_PATH", &usr),
+        ("LD_LIBRARY_PATH", &lib),
+        ("LIBRARY_PATH", &lib),
+    ]);
+    Some(command)
 }

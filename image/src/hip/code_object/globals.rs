@@ -1,6 +1,6 @@
 //! A code object's variables, and the addresses that the loader puts in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use object::read::elf::{Rela, SectionHeader, Sym};
 use object::{LittleEndian as LE, SymbolIndex, elf};
@@ -22,7 +22,7 @@ struct Symbol<'a> {
     name: &'a str,
     address: u64,
     size: u64,
-    /// Whether it holds state of the program's.
+    /// Whether it is the program's data. Constant data counts, as a pointer to it moves with it.
     is_global: bool,
 }
 
@@ -41,7 +41,17 @@ pub(super) fn read(code: &CodeObject) -> Result<Vec<Global>> {
             .map(|(_, found)| Relocation { offset: found.offset - address, ..found.clone() })
             .collect(),
     };
-    Ok(symbols.iter().filter(|symbol| symbol.is_global).map(global).collect())
+    let mut globals: Vec<_> =
+        symbols.iter().filter(|symbol| symbol.is_global).map(global).collect();
+    // Files that were linked together may each have a `static` of one name.
+    let mut seen = HashMap::new();
+    for Global { name, .. } in &mut globals {
+        let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            *name = format!("{name}#{count}");
+        }
+    }
+    Ok(globals)
 }
 
 /// By address. `static` variables are in `.symtab` alone, which a stripped file lacks.
@@ -53,18 +63,14 @@ fn symbols<'a>(code: &CodeObject<'a>) -> Result<Vec<Symbol<'a>>> {
     let mut symbols = Vec::new();
     for (index, symbol) in table.enumerate() {
         let is_object = symbol.st_type() == elf::STT_OBJECT;
-        let section = table.symbol_section(LE, symbol, index).map_err(damaged)?;
-        let Some(section) = section.filter(|_| is_object || symbol.st_type() == elf::STT_FUNC)
-        else {
+        let is_defined = table.symbol_section(LE, symbol, index).map_err(damaged)?.is_some();
+        if !is_defined || !(is_object || symbol.st_type() == elf::STT_FUNC) {
             continue;
-        };
-        let section = code.sections.section(section).map_err(damaged)?;
+        }
         let (name, size) = (symbol_name(&table, symbol).map_err(damaged)?, symbol.st_size(LE));
-        // The host writes to `__constant__` variables, which are read-only too but not local.
-        let is_fixed = symbol.is_local() && !section.sh_flags(LE).contains(elf::SHF_WRITE);
         let is_descriptor = name.ends_with(".kd");
         let is_marker = MARKERS.iter().any(|start| name.starts_with(start));
-        let is_global = is_object && size > 0 && !is_fixed && !is_descriptor && !is_marker;
+        let is_global = is_object && size > 0 && !is_descriptor && !is_marker;
         symbols.push(Symbol { name, address: symbol.st_value(LE), size, is_global });
     }
     symbols.sort_by_key(|symbol| (symbol.address, symbol.size));

@@ -4,20 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use krec_test_tools::tool;
-
-pub fn rocm(program: &str) -> Option<Command> {
-    let usr = tool("rocm5")?.join("usr");
-    let mut command = Command::new(usr.join("bin").join(program));
-    command.envs([
-        ("HIP_PLATFORM", "amd".into()),
-        ("HIP_CLANG_PATH", usr.join("bin")),
-        ("LD_LIBRARY_PATH", usr.join("lib/x86_64-linux-gnu")),
-        ("ROCM_PATH", usr.clone()),
-        ("HIP_PATH", usr),
-    ]);
-    Some(command)
-}
+pub use krec_test_tools::rocm;
 
 pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interpreter/kernels").join(name)

@@ -10,12 +10,8 @@ use krec_test_tools::tool;
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
 static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let usr = tool("rocm5")?.join("usr");
-    let lib = usr.join("lib/x86_64-linux-gnu");
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hip-scenes");
-    let mut hipcc = Command::new(usr.join("bin/hipcc"));
-    hipcc.envs([("ROCM_PATH", &usr), ("HIP_PATH", &usr), ("HIP_CLANG_PATH", &usr.join("bin"))]);
-    hipcc.envs([("LD_LIBRARY_PATH", &lib), ("LIBRARY_PATH", &lib)]).env("HIP_PLATFORM", "amd");
+    let mut hipcc = krec_test_tools::rocm("hipcc")?;
     hipcc.args([
         "--offload-arch=gfx90a",
         "--offload-arch=gfx908",
