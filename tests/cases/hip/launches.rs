@@ -2,9 +2,9 @@
 
 use crate::prelude::*;
 
-/// Each of `calls` is seen once, as a launch of `kernel` that adds 7.
+/// Each of `calls` is seen once, as a launch of `kernel`.
 #[track_caller]
-fn are_captured<'a>(lab: &'a Lab, kernel: &str, calls: &[&str]) -> Recording<'a> {
+fn are_seen<'a>(lab: &'a Lab, kernel: &str, calls: &[&str]) -> Recording<'a> {
     let recording = lab.record(&format!("launches calls {}", calls.join(",")), "KREC_COUNT=all");
     recording.holds_launches(&Vec::from_iter(0..calls.len() as u64));
     for (capture, call) in recording.captures().into_iter().zip(calls) {
@@ -19,8 +19,28 @@ fn are_captured<'a>(lab: &'a Lab, kernel: &str, calls: &[&str]) -> Recording<'a>
         assert_eq!((descriptor.kernel.as_str(), sizes), (kernel, vec![8, 8, 4]), "{call}");
         assert_eq!(descriptor.occurrences, calls.len() as u64, "{call}");
     }
+    recording
+}
+
+/// Each of `calls` is seen, and its replay adds 7.
+#[track_caller]
+fn are_captured<'a>(lab: &'a Lab, kernel: &str, calls: &[&str]) -> Recording<'a> {
+    let recording = are_seen(lab, kernel, calls);
     recording.gives_lines(&vec![(7, 1); calls.len()]);
     recording
+}
+
+/// The cooperative captures give `lines`. ROCm 5.2 has no call to replay them with, and says so.
+#[track_caller]
+fn replay_cooperatively(lab: &Lab, recording: &Recording, lines: &[(i64, i64)]) {
+    if lab.vendor() == Vendor::Hip {
+        return recording.gives_lines(lines);
+    }
+    // An installed runtime of 5.5 or later has the call.
+    lab.needs_simulator();
+    for launch in 0..lines.len() {
+        recording.krec(&format!("replay --launch {launch}")).refuses(3, &["cooperative"]);
+    }
 }
 
 #[apply(on_hip)]
@@ -52,7 +72,7 @@ fn a_handle_that_was_made_from_a_host_stub_is_captured(lab: &Lab) {
 #[apply(on_hip)]
 fn cooperative_launches_by_host_stub_are_captured(lab: &Lab) {
     let calls = ["hipLaunchCooperativeKernel", "hipLaunchCooperativeKernel_spt"];
-    are_captured(lab, "increase", &calls);
+    replay_cooperatively(lab, &are_seen(lab, "increase", &calls), &[(7, 1); 2]);
 }
 
 #[apply(on_hip6)]
@@ -63,8 +83,8 @@ fn a_cooperative_launch_by_handle_is_replayed_as_one(lab: &Lab) {
 }
 
 #[apply(on_hip)]
-fn a_kernel_with_a_barrier_of_the_whole_grid_verifies(lab: &Lab) {
-    lab.record("launches grid-barrier", "").gives_line("", 14, 1);
+fn a_kernel_with_a_barrier_of_the_whole_grid_is_captured(lab: &Lab) {
+    replay_cooperatively(lab, &lab.record("launches grid-barrier", ""), &[(14, 1)]);
 }
 
 #[apply(on_hip)]
