@@ -11,7 +11,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{mem, panic, process, ptr};
 
-use parking_lot::{FairMutex, Mutex};
+use parking_lot::{Condvar, FairMutex, Mutex};
 
 use crate::Result;
 use crate::abi::{CreateQueue, UpdateQueue};
@@ -96,6 +96,9 @@ fn start() -> Option<Thread> {
 /// Runs until a memory fault, which stops all queues of the process as Linux's
 /// `kfd_dqm_evict_pasid` does.
 fn serve() {
+    // A thread's first wait for a lock registers a destructor, and so takes the loader's lock. That is
+    // got over with now: later, a library's constructor may hold it and be waiting for the device.
+    Condvar::new().wait_for(&mut Mutex::new(()).lock(), Duration::ZERO);
     let mut last_work = Instant::now();
     loop {
         let rings: Vec<_> = QUEUES.lock().values().cloned().collect();
