@@ -18,8 +18,11 @@ fn each_threads_copy_of_one_variable_has_its_own_id(lab: &Lab) {
 
 #[apply(on_every_vendor)]
 fn an_address_allocated_again_has_a_new_id(lab: &Lab) {
-    for bytes in [BYTES, 3 * MIB] {
-        let recording = lab.record(&format!("memory again {bytes}"), "KREC_COUNT=all");
+    // On HIP the arena lets a freed mapping's addresses rest, so only the runtime repeats those.
+    let for_large = if lab.vendor() == Vendor::Hip { "off" } else { "auto" };
+    for (bytes, arena) in [(BYTES, "auto"), (3 * MIB, for_large)] {
+        let settings = format!("KREC_COUNT=all KREC_ARENA={arena}");
+        let recording = lab.record(&format!("memory again {bytes}"), &settings);
         let [first, second] = recording.descriptors().map(|one| pointee(&one, 0).clone());
         assert_eq!((first.address, first.size.0), (second.address, bytes));
         assert_eq!(second.address.0, recording.run.note("second"));
