@@ -163,7 +163,8 @@ impl Shape {
         Self { grid, block, shared_bytes, work_items: None }
     }
 
-    /// The grid that covers `work_items`. No dimension of it has blocks if the block has no threads.
+    /// The grid that covers `work_items`. No dimension of it has blocks if the block has no
+    /// threads.
     pub fn covering(work_items: Dim3, block: Dim3, shared_bytes: u32) -> Self {
         let each = |of: fn(u32, u32) -> u32| {
             std::array::from_fn(

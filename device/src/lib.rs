@@ -41,8 +41,8 @@ pub trait VirtualMemory {
         false
     }
 
-    /// Whether the driver may remember a mapping for a while after it has gone, and be misled by a new
-    /// one at the same address.
+    /// Whether the driver may remember a mapping for a while after it has gone, and be misled by a
+    /// new one at the same address.
     fn forgets_slowly(&self) -> bool {
         false
     }
@@ -87,8 +87,8 @@ pub trait Device: VirtualMemory + Send + Sync {
     /// Copies to the device.
     fn write(&self, address: Address, bytes: &[u8]) -> Result<()>;
 
-    /// The driver's allocation that holds `address`, with a number that tells it from earlier ones there
-    /// if the driver has one.
+    /// The driver's allocation that holds `address`, with a number that tells it from earlier ones
+    /// there if the driver has one.
     fn allocation_at(&self, address: Address) -> Option<(Range, u64)>;
 
     /// The part of an image that a capture needs to hold.
@@ -118,7 +118,8 @@ pub trait Kernel {
 
     /// Runs it, and returns the time between device events before and after it.
     ///
-    /// After [`ErrorKind::Fault`] or [`ErrorKind::Timeout`] the process cannot use the device again.
+    /// After [`ErrorKind::Fault`] or [`ErrorKind::Timeout`] the process cannot use the device
+    /// again.
     ///
     /// # Safety
     ///

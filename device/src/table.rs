@@ -7,10 +7,13 @@ use libloading::Library;
 
 use crate::{Error, ErrorKind, Result};
 
-/// Makes the table and a checked method for each signature. An enum is declared as its integer.
-/// The table supplies `check(name, status)`, where the status is `None` if the driver lacks the call.
+/// Makes the table and a checked method for each signature. An enum is declared as its integer. The
+/// table supplies `check(name, status)`, where the status is `None` if the driver lacks the call.
 macro_rules! calls {
-    ($(#[$about:meta])* struct $table:ident; $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
+    (
+        $(#[$about:meta])* struct $table:ident;
+        $(fn $name:ident($($argument:ident: $type:ty),*);)*
+    ) => {
         $(#[$about])*
         #[allow(non_snake_case, reason = "these are the driver's names")]
         pub struct $table {
@@ -24,11 +27,14 @@ macro_rules! calls {
             /// # Safety
             ///
             /// `find` returns null or the driver's export of that name, which stays loaded.
-            pub unsafe fn new(mut find: impl FnMut(&std::ffi::CStr) -> *mut std::ffi::c_void) -> Self {
+            pub unsafe fn new(
+                mut find: impl FnMut(&std::ffi::CStr) -> *mut std::ffi::c_void,
+            ) -> Self {
                 Self {
                     $($name: {
                         let name = concat!(stringify!($name), "\0").as_bytes();
-                        let found = find(std::ffi::CStr::from_bytes_with_nul(name).expect("one NUL"));
+                        let name = std::ffi::CStr::from_bytes_with_nul(name).expect("one NUL");
+                        let found = find(name);
                         // SAFETY: by the caller's promise it is null or has this signature.
                         unsafe {
                             std::mem::transmute::<

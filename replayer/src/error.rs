@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 /// The result of a replay, or of a step towards one.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Why a replay could not be attempted. What a kernel does once launched is an [`Outcome`](crate::Outcome).
+/// Why a replay could not be attempted. What a kernel does once launched is an
+/// [`Outcome`](crate::Outcome).
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
     /// The capture is damaged or unreadable, or cannot serve what was asked of it.

@@ -53,8 +53,8 @@ pub struct Outcome {
     pub ending: Ending,
     /// The device's time for each repetition that finished.
     pub times_ns: Vec<u64>,
-    /// Whether every repetition matched the epilogue. `None` if that was not asked, or if the kernel
-    /// finished and the capture has no epilogue.
+    /// Whether every repetition matched the epilogue. `None` if that was not asked, or if the
+    /// kernel finished and the capture has no epilogue.
     pub verified: Option<bool>,
     /// Whether the capture's symptom showed again. `None` if it has none.
     pub reproduced: Option<bool>,

@@ -85,8 +85,8 @@ impl Relocation {
         changes.len() as u64
     }
 
-    /// Relocates the marked pointers of `arguments`, and says how many changed. From then on the same
-    /// values change in memory too, as the kernel may store one that lies in no buffer.
+    /// Relocates the marked pointers of `arguments`, and says how many changed. From then on the
+    /// same values change in memory too, as the kernel may store one that lies in no buffer.
     pub fn apply_to_arguments(&mut self, arguments: &mut [Argument]) -> u64 {
         let (mut laid_out, mut changes) = (Argument::lay_out(arguments), Vec::new());
         for pointer in Argument::pointers(arguments) {

@@ -80,7 +80,8 @@ pub(crate) fn replay_watched(
             outcome.mismatches = compare(&memory, descriptor)?;
             if repetition > 0 && !outcome.mismatches.is_empty() {
                 outcome.warnings.push(format!(
-                    "repetition {} differs after {repetition} that matched: the kernel is not deterministic",
+                    "repetition {} differs after {repetition} that matched: \
+                     the kernel is not deterministic",
                     repetition + 1
                 ));
             }
@@ -201,8 +202,9 @@ impl Outcome {
         let new_fault = faulted && self.reproduced != Some(true);
         if new_fault {
             self.warnings.push(
-                "the recorded launch did not fault; if the kernel uses memory that was not captured, \
-                 record again with KREC_MEMORY=all".into(),
+                "the recorded launch did not fault; if the kernel uses memory that was not \
+                 captured, record again with KREC_MEMORY=all"
+                    .into(),
             );
         }
         let went_wrong = new_fault || !self.mismatches.is_empty();

@@ -32,7 +32,8 @@ pub fn save(memory: &Memory, capture: &Capture, shape: Shape, parent: &Path) -> 
         })?;
         let Region { buffer, global, .. } = region;
         files.push(json!({
-            "file": name, "buffer": buffer.id, "global": global, "address": buffer.address, "size": buffer.size,
+            "file": name, "buffer": buffer.id, "global": global,
+            "address": buffer.address, "size": buffer.size,
         }));
     }
     let listing = json!({

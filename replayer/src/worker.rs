@@ -1,6 +1,7 @@
 //! Replay in a child process, and both ends of the talk with it.
 //!
-//! The child gets its capture as an argument and its options on stdin, and answers with lines of JSON.
+//! The child gets its capture as an argument and its options on stdin, and answers with lines of
+//! JSON.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -44,8 +45,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// `program` is the `krec` command of this version, or any that calls [`serve`] when it is given
-    /// [`WORKER_VERB`] and a path.
+    /// `program` is the `krec` command of this version, or any that calls [`serve`] when it is
+    /// given [`WORKER_VERB`] and a path.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self { program: program.into() }
     }

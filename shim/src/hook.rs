@@ -57,9 +57,10 @@ impl<'a, V> Call<'a, V> {
 
 /// The stack arguments of a call whose signature a hook does not spell out.
 ///
-/// On x86-64 the first six integers or pointers go in registers, and later ones and large structs on
-/// the stack. Passing on those registers and these words thus forwards any function that takes no
-/// floating-point value and no more than this. Words that were never arguments are copied unread.
+/// On x86-64 the first six integers or pointers go in registers, and later ones and large structs
+/// on the stack. Passing on those registers and these words thus forwards any function that takes
+/// no floating-point value and no more than this. Words that were never arguments are copied
+/// unread.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct StackWords([std::mem::MaybeUninit<usize>; 10]);
@@ -79,9 +80,15 @@ pub type Register = std::mem::MaybeUninit<usize>;
 macro_rules! hooks {
     (
         vendor $vendor:ty, library $library:path, missing $missing:expr;
-        typed { $([$($typed:ident),+] $arguments:tt => $($typed_handler:ident)::+ $({$($value:expr),*})?;)* }
+        typed { $(
+            [$($typed:ident),+] $arguments:tt
+                => $($typed_handler:ident)::+ $({$($value:expr),*})?;
+        )* }
         opaque { $([$($opaque:ident),+] => $opaque_handler:expr;)* }
-        watched { $([$watched:ident]($($argument:ident: $type:ty),*) -> $result:ty => $($watcher:ident)::+ {$($seen:expr),*};)* }
+        watched { $(
+            [$watched:ident]($($argument:ident: $type:ty),*) -> $result:ty
+                => $($watcher:ident)::+ {$($seen:expr),*};
+        )* }
     ) => {
         #[expect(non_camel_case_types, reason = "these are the driver's names")]
         enum Index { $($($typed,)+)* $($($opaque,)+)* $($watched,)* }
@@ -105,9 +112,11 @@ macro_rules! hooks {
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $watched($($argument: $type),*) -> $result {
                 type Real = unsafe extern "C" fn($($type),*) -> $result;
-                let Some(real) = $library.real(Index::$watched as usize) else { return Default::default() };
-                // SAFETY: this is the driver's export of the same name, and both it and the handler get
-                // the application's own arguments.
+                let Some(real) = $library.real(Index::$watched as usize) else {
+                    return Default::default();
+                };
+                // SAFETY: this is the driver's export of the same name, and both it and the handler
+                // get the application's own arguments.
                 unsafe {
                     let result = std::mem::transmute::<*const (), Real>(real)($($argument),*);
                     let watch = std::panic::AssertUnwindSafe(|| $($watcher)::+(result, $($seen),*));
@@ -121,7 +130,9 @@ macro_rules! hooks {
         $crate::interpose::Hook { name: stringify!($name), ours: $name as *const () }
     };
     (@typed $driver:tt $names:tt ($($argument:ident: $type:ty),*) $handler:tt) => {
-        $crate::hook::hooks!(@typed $driver $names ($($argument: $type),*) $handler ($($argument),*));
+        $crate::hook::hooks!(
+            @typed $driver $names ($($argument: $type),*) $handler ($($argument),*)
+        );
     };
     (@typed $driver:tt [$($name:ident)+] $arguments:tt $handler:tt $values:tt) => {
         $($crate::hook::hooks!(@one $driver $name $arguments $handler $values);)+
@@ -131,7 +142,10 @@ macro_rules! hooks {
             // SAFETY: the handler gets the application's own arguments to this call.
             |call| unsafe { $handler(call, $($value),*) });
     };
-    (@export ($vendor:ty, $library:path, $missing:expr) $name:ident($($argument:ident: $type:ty),*) $handler:expr) => {
+    (
+        @export ($vendor:ty, $library:path, $missing:expr)
+        $name:ident($($argument:ident: $type:ty),*) $handler:expr
+    ) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $crate::hook::Status {
             type Real = unsafe extern "C" fn($($type),*) -> $crate::hook::Status;

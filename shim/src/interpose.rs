@@ -5,9 +5,9 @@
 //! decides which version of a name is meant.
 //!
 //! Re-entry. `dlsym` is called by allocators before they are ready, and by constructors that hold
-//! the loader's lock. So for a name that is not hooked it allocates nothing, and no lock is ever held
-//! across a call to the loader: two threads may each fill a table, and one's work is dropped. The
-//! shim's own look-ups go to libc's `dlsym` directly, and never come back here.
+//! the loader's lock. So for a name that is not hooked it allocates nothing, and no lock is ever
+//! held across a call to the loader: two threads may each fill a table, and one's work is dropped.
+//! The shim's own look-ups go to libc's `dlsym` directly, and never come back here.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
@@ -91,8 +91,8 @@ impl Library {
         })
     }
 
-    /// The driver's function for the hook at `index`. If some other library stands in for the driver,
-    /// its function is found at every call, and nothing is recorded.
+    /// The driver's function for the hook at `index`. If some other library stands in for the
+    /// driver, its function is found at every call, and nothing is recorded.
     pub fn real(&self, index: usize) -> Option<*const ()> {
         let real = match self.loaded() {
             Some(loaded) => loaded.real[index] as Pointer,
@@ -206,8 +206,8 @@ unsafe extern "C" fn look_up_in(handle: Pointer, name: *const c_char, _: Pointer
     }
 }
 
-/// A global look-up of a hooked name that only the shim has globally. Without the shim it would fail,
-/// or go on to the libraries that the caller was loaded with.
+/// A global look-up of a hooked name that only the shim has globally. Without the shim it would
+/// fail, or go on to the libraries that the caller was loaded with.
 unsafe extern "C" fn look_up_past_shim(
     handle: Pointer,
     name: *const c_char,

@@ -1,7 +1,7 @@
 //! `libkrec.so`, the preloaded recorder.
 //!
-//! [`interpose`] puts a vendor's hooks in the application's way. A hook turns the vendor's call into
-//! a neutral one to the [`recorder`], which decides, snapshots and writes.
+//! [`interpose`] puts a vendor's hooks in the application's way. A hook turns the vendor's call
+//! into a neutral one to the [`recorder`], which decides, snapshots and writes.
 
 mod cuda;
 mod hip;

@@ -1,7 +1,7 @@
 //! Which loaded program or library an address belongs to.
 //!
-//! Unlike `dladdr`, `dl_iterate_phdr` does not wait for a library's constructors, one of which may be
-//! waiting for a capture to end.
+//! Unlike `dladdr`, `dl_iterate_phdr` does not wait for a library's constructors, one of which may
+//! be waiting for a capture to end.
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::{ptr, slice};

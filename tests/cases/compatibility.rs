@@ -1,4 +1,5 @@
-//! Captures that earlier versions stored still list and replay. Never record a fixture again: add one.
+//! Captures that earlier versions stored still list and replay. Never record a fixture again: add
+//! one.
 
 use std::path::Path;
 

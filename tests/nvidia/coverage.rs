@@ -28,8 +28,9 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
         listed_under(PAGE, "Calls that need no hook"),
     );
     let concerns = Regex::new(concat!(
-        "Launch|Alloc|Free|Load|Unload|Link|Map|Unmap|Memcpy[^N]*$|Memset[^N]*$|HostRegister|IpcOpenMem|",
-        "Multicast|Import.*(Memory|Pointer|Shareable)|(Mem|Pool|Array|3D|Object)(Create|Destroy|Release)",
+        "Launch|Alloc|Free|Load|Unload|Link|Map|Unmap|Memcpy[^N]*$|Memset[^N]*$|",
+        "HostRegister|IpcOpenMem|Multicast|Import.*(Memory|Pointer|Shareable)|",
+        "(Mem|Pool|Array|3D|Object)(Create|Destroy|Release)",
     ))
     .unwrap();
     // These only ask about memory, or belong to something that is none.

@@ -1,4 +1,5 @@
-//! CUDA's settings of a launch, a function, a context and the JIT compiler, as named [`Attribute`]s.
+//! CUDA's settings of a launch, a function, a context and the JIT compiler, as named
+//! [`Attribute`]s.
 //!
 //! Recording and replay read the same tables, so what is recorded is replayed.
 
@@ -139,7 +140,8 @@ impl LaunchAttribute {
             let is = |id: CUlaunchAttributeID| self.id == id as c_uint;
             return (!is(CU_LAUNCH_ATTRIBUTE_IGNORE)).then(|| {
                 Err(format!(
-                    "launch attribute {} holds a handle or is unknown to krec; replay leaves it out",
+                    "launch attribute {} holds a handle or is unknown to krec; \
+                     replay leaves it out",
                     self.id
                 ))
             });

@@ -28,7 +28,8 @@ impl<'a> Function<'a> {
     ///
     /// # Safety
     ///
-    /// `handle` is a function of `module`, which stays loaded in `context` while the result is used.
+    /// `handle` is a function of `module`, which stays loaded in `context` while the result is
+    /// used.
     pub unsafe fn new(context: &'a Context, module: CUmodule, handle: CUfunction) -> Result<Self> {
         let _entered = context.enter()?;
         // SAFETY: as the caller promises.

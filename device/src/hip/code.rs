@@ -1,7 +1,7 @@
 //! Finds where the loader has put a code object, and so its globals.
 //!
-//! HIP names only a module's public globals, and its copies refuse or crash on a `static` one. HSA's
-//! loader says where a whole code object lies, and HSA's own copy reaches all of it.
+//! HIP names only a module's public globals, and its copies refuse or crash on a `static` one.
+//! HSA's loader says where a whole code object lies, and HSA's own copy reaches all of it.
 
 use std::ffi::{c_int, c_uint, c_void};
 
@@ -68,7 +68,8 @@ impl Gpu {
         let mut objects = Vec::<u64>::new();
         for &Executable(executable) in candidates {
             let iterate = loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects;
-            // SAFETY: the executable is loaded, the pointers are to locals, and the visitor gets its list.
+            // SAFETY: the executable is loaded, the pointers are to locals, and the visitor gets
+            // its list.
             unsafe {
                 let has_kernel = hsa.hsa_executable_get_symbol_by_name(
                     executable,
@@ -112,8 +113,8 @@ impl Gpu {
         })
     }
 
-    /// Whether `address` is in a global that [`place_globals`](Self::place_globals) has found. If its
-    /// code has gone since, no harm is done: HSA's copy works on other memory too.
+    /// Whether `address` is in a global that [`place_globals`](Self::place_globals) has found. If
+    /// its code has gone since, no harm is done: HSA's copy works on other memory too.
     pub(super) fn is_in_code(&self, address: Address) -> bool {
         self.in_code
             .lock()

@@ -28,8 +28,9 @@ pub struct Gpu {
 
 /// Makes `ordinal` this thread's device.
 ///
-/// Every HIP call can change the thread's last error, which programs read after a launch. So an error
-/// that krec's own calls have left is cleared on the way out, unless the application had one unread.
+/// Every HIP call can change the thread's last error, which programs read after a launch. So an
+/// error that krec's own calls have left is cleared on the way out, unless the application had one
+/// unread.
 fn enter(rocm: &'static Rocm, ordinal: c_int) -> Result<Entered> {
     let mut current = 0;
     // SAFETY: the one pointer is to a local. Going back fails only when the runtime is gone.

@@ -14,7 +14,8 @@ calls! {
     fn hsa_iterate_agents(visit: Visitor, data: *mut c_void);
     fn hsa_agent_get_info(agent: u64, attribute: c_uint, value: *mut c_void);
     fn hsa_isa_get_info_alt(isa: u64, attribute: c_uint, value: *mut c_void);
-    fn hsa_system_get_major_extension_table(extension: u16, major: u16, size: usize, table: *mut c_void);
+    fn hsa_system_get_major_extension_table(
+        extension: u16, major: u16, size: usize, table: *mut c_void);
     fn hsa_executable_get_symbol_by_name(
         executable: u64, name: *const c_char, agent: *const u64, symbol: *mut u64);
     fn hsa_memory_copy(to: u64, from: u64, size: usize);
@@ -75,8 +76,8 @@ impl Hsa {
             .ok_or_else(missing)
     }
 
-    /// The agent's target id, such as `gfx90a:sramecc+:xnack-`. HIP has it only in a structure whose
-    /// layout changes between versions.
+    /// The agent's target id, such as `gfx90a:sramecc+:xnack-`. HIP has it only in a structure
+    /// whose layout changes between versions.
     pub fn target(&self, agent: u64) -> Result<String> {
         let (isa, mut length) = (self.number(agent, HSA_AGENT_INFO_ISA)?, 0u32);
         // SAFETY: the runtime writes a length, then that many bytes.

@@ -9,7 +9,7 @@ use krec_image::Global;
 
 use super::Gpu;
 use super::abi::*;
-use super::runtime::Handle;
+use super::runtime::{Handle, Runtime};
 use crate::streams::{self, Stream, StreamDevice};
 use crate::table::{c_string, terminated};
 use crate::{Error, ErrorKind, Kernel, Launch, Limits, Result};
@@ -84,15 +84,45 @@ impl<'a> LoadedKernel<'a> {
         let (rocm, function, mut values) =
             (self.gpu.rocm, self.function, launch.argument_pointers());
         let (values, none) = (values.as_mut_ptr(), ptr::null_mut::<std::ffi::c_void>());
+        #[rustfmt::skip]
+let in_work_items = Runtime::
+        _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j;
         // SAFETY: as the caller promises.
         unsafe {
             match launch.shape.partial_work_items() {
-                _ if cooperative => rocm.hipModuleLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, values),
-                None => rocm.hipModuleLaunchKernel(function, x, y, z, w, h, d, shared, stream, values, none.cast()),
-                Some(Dim3([x, y, z])) => rocm
-                    ._Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(
-                        function, x, y, z, w, h, d, shared as usize, stream, values, none.cast(), none, none, 0,
-                    ),
+                _ if cooperative => rocm.hipModuleLaunchCooperativeKernel(
+                    function, x, y, z, w, h, d, shared, stream, values,
+                ),
+                None => rocm.hipModuleLaunchKernel(
+                    function,
+                    x,
+                    y,
+                    z,
+                    w,
+                    h,
+                    d,
+                    shared,
+                    stream,
+                    values,
+                    none.cast(),
+                ),
+                Some(Dim3([x, y, z])) => in_work_items(
+                    rocm,
+                    function,
+                    x,
+                    y,
+                    z,
+                    w,
+                    h,
+                    d,
+                    shared as usize,
+                    stream,
+                    values,
+                    none.cast(),
+                    none,
+                    none,
+                    0,
+                ),
             }
         }
     }
@@ -140,7 +170,8 @@ impl Kernel for LoadedKernel<'_> {
     unsafe fn launch(&self, launch: &Launch, timeout: Duration) -> Result<Duration> {
         let _entered = self.gpu.enter()?;
         let (Shape { grid, block, .. }, cooperative) = (launch.shape, self.prepare(launch)?);
-        // The runtime checks less than this. A launch past these would wrap round, or abort the process.
+        // The runtime checks less than this. A launch past these would wrap round, or abort the
+        // process.
         if grid.0.iter().zip(block.0).any(|(blocks, threads)| blocks.checked_mul(threads).is_none())
         {
             return Err(ErrorKind::Refused.because("a dimension has at most 4294967295 work-items"));
@@ -152,7 +183,10 @@ impl Kernel for LoadedKernel<'_> {
             unsafe { self.submit(launch, cooperative, stream) }.map_err(|error| match error.kind {
                 // No kernel has run yet. This is how the runtime refuses some shapes.
                 ErrorKind::Fault | ErrorKind::Other => Error { kind: ErrorKind::Refused, ..error },
-ErrorKind::Unavailable if cooperative => ErrorKind::Unavailable.because("this ROCm cannot launch a module's kernel cooperatively: replay on a newer one"),
+                ErrorKind::Unavailable if cooperative => ErrorKind::Unavailable.because(
+                    "this ROCm cannot launch a module's kernel cooperatively: \
+                     replay on a newer one",
+                ),
                 _ => error,
             })
         });

@@ -1,7 +1,7 @@
 //! The HIP back end, on AMD's runtime and, for what HIP cannot say, the HSA runtime under it.
 //!
-//! The replayer opens a device with [`open`]. The shim wraps each device that the application uses in
-//! a [`Gpu`].
+//! The replayer opens a device with [`open`]. The shim wraps each device that the application uses
+//! in a [`Gpu`].
 
 pub mod abi;
 mod code;

@@ -53,9 +53,11 @@ calls! {
     fn hipMemPtrGetInfo(address: u64, size: *mut usize);
     fn hipPointerGetAttributes(attributes: *mut c_void, address: u64);
     fn hipPointerGetAttribute(value: *mut c_void, attribute: c_uint, address: u64);
-    fn hipDrvPointerGetAttributes(count: c_uint, attributes: *const c_uint, values: Values, address: u64);
+    fn hipDrvPointerGetAttributes(
+        count: c_uint, attributes: *const c_uint, values: Values, address: u64);
 
-    fn hipMemAddressReserve(address: *mut u64, size: usize, alignment: usize, hint: u64, flags: u64);
+    fn hipMemAddressReserve(
+        address: *mut u64, size: usize, alignment: usize, hint: u64, flags: u64);
     fn hipMemAddressFree(address: u64, size: usize);
     fn hipMemCreate(
         handle: *mut Handle, size: usize, properties: *const hipMemAllocationProp, flags: u64);
@@ -83,7 +85,8 @@ calls! {
     fn _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(
         function: Handle, items_x: c_uint, items_y: c_uint, items_z: c_uint,
         block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: usize,
-        stream: Stream, parameters: Values, extra: Values, start: Handle, stop: Handle, flags: c_uint);
+        stream: Stream, parameters: Values, extra: Values, start: Handle, stop: Handle,
+        flags: c_uint);
 }
 
 /// The errors that callers tell apart, with AMD's names for them.

@@ -1,9 +1,10 @@
 //! Virtual memory on HIP, slot by slot.
 //!
-//! Up to ROCm 6.3 a reservation is pinned host memory (`fmm.c` in ROCr), so the arena's terabyte cannot
-//! be one. It is held by an inaccessible host mapping instead, and each mapping on the device has a
-//! reservation of its own, which takes that one's place. This also keeps clear of what goes wrong
-//! with several mappings in one reservation: fills across them on 6.3, unequal sizes on 7.2.
+//! Up to ROCm 6.3 a reservation is pinned host memory (`fmm.c` in ROCr), so the arena's terabyte
+//! cannot be one. It is held by an inaccessible host mapping instead, and each mapping on the
+//! device has a reservation of its own, which takes that one's place. This also keeps clear of what
+//! goes wrong with several mappings in one reservation: fills across them on 6.3, unequal sizes on
+//! 7.2.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
@@ -22,8 +23,8 @@ use crate::{ErrorKind, Result, VirtualMemory};
 const FIRST_VERSION: (c_int, c_int) = (6, 3);
 /// This version crashes at exit if anything is still mapped.
 const MUST_UNMAP: (c_int, c_int) = (6, 4);
-/// The runtime maps in pages, but packs small allocations into blocks of this size. With the same, a
-/// kernel that reads a little past its buffer is as harmless in the arena as outside it.
+/// The runtime maps in pages, but packs small allocations into blocks of this size. With the same,
+/// a kernel that reads a little past its buffer is as harmless in the arena as outside it.
 const GRANULE: Size = Size::mib(2);
 
 /// The handle of the memory in each slot.
@@ -58,7 +59,8 @@ impl Rocm {
     fn reserve_slot(&self, range: Range) -> Result<()> {
         let (size, mut got) = (range.size.as_usize(), 0);
         let_go(range);
-        // SAFETY: the runtime writes one address, and a reservation made elsewhere is krec's to undo.
+        // SAFETY: the runtime writes one address, and a reservation made elsewhere is krec's to
+        // undo.
         let reserved = unsafe {
             match self.hipMemAddressReserve(&mut got, size, 0, range.start.0, 0) {
                 Ok(()) if got == range.start.0 => return Ok(()),
@@ -131,7 +133,8 @@ impl VirtualMemory for Gpu {
                 ErrorKind::AddressTaken.because(format!("the process already uses {range}"))
             );
         }
-        // One slot is tried now, so that a runtime that will not give these addresses is known early.
+        // One slot is tried now, so that a runtime that will not give these addresses is known
+        // early.
         let trial = Range::new(range.start, GRANULE);
         let tried = self.rocm.reserve_slot(trial).and_then(|()| self.rocm.free_slot(trial));
         tried.map_err(|error| {

@@ -24,7 +24,8 @@ pub(super) fn within(id: &str) -> &str {
     id.find("gfx").map_or(id, |start| &id[start..])
 }
 
-/// Of code for several targets, the first for the device's own processor, or else the first generic.
+/// Of code for several targets, the first for the device's own processor, or else the first
+/// generic.
 pub(super) fn choose<'a>(offered: &[(&str, &'a [u8])], device: &str) -> Result<&'a [u8]> {
     let device = within(device);
     let own = processor(device);

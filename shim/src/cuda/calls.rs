@@ -10,7 +10,7 @@ use krec_device::streams::Stream;
 
 use super::{LIBRARY, code, contexts, copies, launch, memory, pointers, resolver};
 use crate::hook::{Status, hooks};
-use crate::streamed::{self, Values, held, start, streams, unhandled};
+use crate::streamed::{self, Values, graphs, held, start, streams, unhandled};
 
 hooks! {
     vendor Driver, library LIBRARY, missing CUresult::CUDA_ERROR_NOT_FOUND as Status;
@@ -68,15 +68,18 @@ hooks! {
         [cuModuleGetGlobal_v2, cuLibraryGetGlobal](
             address: *mut CUdeviceptr, size: *mut usize, owner: *mut c_void, name: *const c_char
         ) => code::global{owner, name};
-        [cuKernelGetFunction](function: *mut CUfunction, kernel: CUkernel) => code::function_of_kernel;
+        [cuKernelGetFunction](function: *mut CUfunction, kernel: CUkernel)
+            => code::function_of_kernel;
 
         [cuMemAlloc_v2](address: *mut CUdeviceptr, size: usize) => streamed::memory::allocate;
         [cuMemAllocPitch_v2](
-            address: *mut CUdeviceptr, pitch: *mut usize, width: usize, height: usize, element: c_uint
+            address: *mut CUdeviceptr, pitch: *mut usize, width: usize, height: usize,
+            element: c_uint
         ) => memory::allocate_pitched;
         [cuMemAllocManaged](address: *mut CUdeviceptr, size: usize, flags: c_uint)
             => streamed::memory::allocate_managed{address, size};
-        [cuMemAllocHost_v2](address: *mut CUdeviceptr, size: usize) => streamed::memory::allocate_pinned;
+        [cuMemAllocHost_v2](address: *mut CUdeviceptr, size: usize)
+            => streamed::memory::allocate_pinned;
         [cuMemHostAlloc](address: *mut CUdeviceptr, size: usize, flags: c_uint)
             => streamed::memory::allocate_pinned{address, size};
         [cuMemAllocAsync, cuMemAllocAsync_ptsz](
@@ -108,23 +111,25 @@ hooks! {
         ) => pointers::get_attributes;
         [cuPointerSetAttribute](value: *const c_void, attribute: c_uint, address: CUdeviceptr)
             => pointers::set_attribute;
-        [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr) => streamed::memory::export{address};
+        [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr)
+            => streamed::memory::export{address};
 
         [cuStreamCreate](stream: *mut Stream, flags: c_uint) => streams::create{stream};
         [cuStreamCreateWithPriority](stream: *mut Stream, flags: c_uint, priority: c_int)
             => streams::create{stream};
         [cuStreamDestroy, cuStreamDestroy_v2](stream: Stream) => streams::destroy;
-        [cuStreamBeginCapture, cuStreamBeginCapture_ptsz](stream: Stream) => streams::begin_capture;
+        [cuStreamBeginCapture, cuStreamBeginCapture_ptsz](stream: Stream) => graphs::begin_capture;
         [cuStreamBeginCapture_v2, cuStreamBeginCapture_v2_ptsz](stream: Stream, mode: c_uint)
-            => streams::begin_capture{stream};
+            => graphs::begin_capture{stream};
         [cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph_ptsz](
             stream: Stream, graph: CUgraph, nodes: *const CUgraphNode, edges: *const c_void,
             count: usize, mode: c_uint
-        ) => streams::begin_capture{stream};
+        ) => graphs::begin_capture{stream};
         [cuStreamEndCapture, cuStreamEndCapture_ptsz](stream: Stream, graph: *mut CUgraph)
-            => streams::end_capture{stream};
+            => graphs::end_capture{stream};
 
-        [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint) => contexts::enable_peer_access{peer};
+        [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint)
+            => contexts::enable_peer_access{peer};
         [cuCtxDestroy, cuCtxDestroy_v2](context: CUcontext) => contexts::destroy;
         [cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2](device: CUdevice)
             => contexts::reset_primary;

@@ -1,7 +1,8 @@
 //! Copies from one device to another.
 //!
-//! The plain calls copy `cuMemAlloc` memory between any two devices, but mapped memory only with peer
-//! access (PyTorch's `CUDACachingAllocator::memcpyAsync` says so). `cuMemcpyPeerAsync` copies both.
+//! The plain calls copy `cuMemAlloc` memory between any two devices, but mapped memory only with
+//! peer access (PyTorch's `CUDACachingAllocator::memcpyAsync` says so). `cuMemcpyPeerAsync` copies
+//! both.
 
 use krec_capture::{Address, BufferKind};
 use krec_device::cuda::sys::{CUcontext, CUdeviceptr};
@@ -28,7 +29,8 @@ impl Cuda {
     }
 }
 
-/// Within device memory, a copy without a stream does not wait either: it is one in the default stream.
+/// Within device memory, a copy without a stream does not wait either: it is one in the default
+/// stream.
 pub unsafe fn linear(
     call: &Call,
     to: CUdeviceptr,

@@ -1,6 +1,6 @@
-//! The CUDA hooks. [`calls`] lists them. What they share with HIP's is in [`crate::streamed`], and each
-//! of the other files here handles one family. Unless a comment names another source, what is said of
-//! the driver is from the reference text in cuda.h.
+//! The CUDA hooks. [`calls`] lists them. What they share with HIP's is in [`crate::streamed`], and
+//! each of the other files here handles one family. Unless a comment names another source, what is
+//! said of the driver is from the reference text in cuda.h.
 
 mod calls;
 mod code;

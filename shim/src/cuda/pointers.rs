@@ -1,5 +1,5 @@
-//! Questions about pointers. For arena memory the driver would describe the arena's mappings, so the
-//! answers are changed to those for a `cuMemAlloc` allocation.
+//! Questions about pointers. For arena memory the driver would describe the arena's mappings, so
+//! the answers are changed to those for a `cuMemAlloc` allocation.
 
 use std::ffi::{c_uint, c_void};
 

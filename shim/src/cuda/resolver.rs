@@ -16,8 +16,8 @@ pub unsafe fn resolve(call: &Call, name: *const c_char, out: Values) -> Status {
         let asked = streamed::resolve(call, out) == 0 && CStr::from_ptr(name) == c"cuLaunchKernel";
         if asked && !(*out).is_null() && !LIBRARY.is_hook(*out) {
             WARNING.call_once(|| {
-                say("krec: warning: this driver's cuGetProcAddress does not answer with its exports, \
-                     so the program's launches will not be seen\n");
+                say("krec: warning: this driver's cuGetProcAddress does not answer with its \
+                     exports, so the program's launches will not be seen\n");
             });
         }
     }

@@ -1,9 +1,9 @@
 //! Lets the recorder write down a fault before ROCm aborts the process for it.
 //!
-//! When a kernel faults, a thread of the runtime's calls `abort` (`VMFaultHandler` in ROCr's runtime.cpp,
-//! `callbackQueue` in clr's rocdevice.cpp). While a captured kernel runs, `SIGABRT` is caught, and that
-//! thread completes the capture: the launching one may be stuck in the runtime. Then the abort goes on,
-//! to the application's own handler if it has one.
+//! When a kernel faults, a thread of the runtime's calls `abort` (`VMFaultHandler` in ROCr's
+//! runtime.cpp, `callbackQueue` in clr's rocdevice.cpp). While a captured kernel runs, `SIGABRT` is
+//! caught, and that thread completes the capture: the launching one may be stuck in the runtime.
+//! Then the abort goes on, to the application's own handler if it has one.
 
 use std::ffi::c_int;
 use std::time::Duration;
@@ -18,7 +18,8 @@ use crate::recorder::backend::LastWords;
 /// The application's action, while ours is in its place, and what to do first.
 static WATCHING: Mutex<Option<(sigaction, LastWords)>> = Mutex::new(None);
 
-/// While it lives, an abort by the runtime is caught. There is one capture at a time, and so one watch.
+/// While it lives, an abort by the runtime is caught. There is one capture at a time, and so one
+/// watch.
 pub struct Watch(());
 
 impl Watch {

@@ -1,4 +1,5 @@
-//! The list of intercepted HIP calls, for runtimes 5 to 7. One that a runtime lacks is never reached.
+//! The list of intercepted HIP calls, for runtimes 5 to 7. One that a runtime lacks is never
+//! reached.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
@@ -9,35 +10,40 @@ use krec_device::streams::Stream;
 
 use super::{Handle, LIBRARY, code, devices, launch, memory, registry};
 use crate::hook::hooks;
-use crate::streamed::{self, Values, held, start, streams, unhandled};
+use crate::streamed::{self, Values, graphs, held, start, streams, unhandled};
 
 hooks! {
     vendor Rocm, library LIBRARY, missing hipErrorNotFound;
 
     typed {
-        [hipGetProcAddress](name: *const c_char, out: Values, version: c_int, flags: u64, why: *mut c_uint)
-            => streamed::resolve{out};
+        [hipGetProcAddress](
+            name: *const c_char, out: Values, version: c_int, flags: u64, why: *mut c_uint
+        ) => streamed::resolve{out};
         [hipGetDriverEntryPoint, hipGetDriverEntryPoint_spt](
             name: *const c_char, out: Values, flags: u64, why: *mut c_uint
         ) => streamed::resolve{out};
 
         [hipLaunchKernel, hipLaunchKernel_spt](
-            stub: Handle, grid: dim3, block: dim3, parameters: Values, shared_bytes: usize, stream: Stream
+            stub: Handle, grid: dim3, block: dim3, parameters: Values, shared_bytes: usize,
+            stream: Stream
         ) => launch::by_stub;
         [hipExtLaunchKernel](
             stub: Handle, grid: dim3, block: dim3, parameters: Values, shared_bytes: usize,
             stream: Stream, start: Handle, stop: Handle, flags: c_int
         ) => launch::by_stub{stub, grid, block, parameters, shared_bytes, stream};
         [hipLaunchCooperativeKernel, hipLaunchCooperativeKernel_spt](
-            stub: Handle, grid: dim3, block: dim3, parameters: Values, shared_bytes: c_uint, stream: Stream
+            stub: Handle, grid: dim3, block: dim3, parameters: Values, shared_bytes: c_uint,
+            stream: Stream
         ) => launch::cooperative_by_stub;
         [hipLaunchKernelExC](config: *const hipLaunchConfig_t, stub: Handle, parameters: Values)
             => launch::configured_by_stub;
         [hipDrvLaunchKernelEx](
             config: *const HIP_LAUNCH_CONFIG, function: Handle, parameters: Values, extra: Values
         ) => launch::configured;
-        [hipConfigureCall](grid: dim3, block: dim3, shared_bytes: usize, stream: Stream) => launch::begin;
-        [hipSetupArgument](value: *const c_void, size: usize, offset: usize) => launch::add_argument;
+        [hipConfigureCall](grid: dim3, block: dim3, shared_bytes: usize, stream: Stream)
+            => launch::begin;
+        [hipSetupArgument](value: *const c_void, size: usize, offset: usize)
+            => launch::add_argument;
         [hipLaunchByPtr](stub: Handle) => launch::finish;
         [hipModuleLaunchKernel](
             function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
@@ -61,7 +67,8 @@ hooks! {
         ](
             function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
             block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: usize,
-            stream: Stream, parameters: Values, extra: Values, start: Handle, stop: Handle, flags: c_uint
+            stream: Stream, parameters: Values, extra: Values, start: Handle, stop: Handle,
+            flags: c_uint
         ) => launch::in_work_items{
             function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], shared_bytes, stream,
             [parameters, extra]
@@ -79,9 +86,11 @@ hooks! {
         };
 
         [hipModuleLoad](module: *mut Handle, path: *const c_char) => code::from_file;
-        [hipModuleLoadData, hipModuleLoadFatBinary](module: *mut Handle, image: Handle) => code::from_memory;
+        [hipModuleLoadData, hipModuleLoadFatBinary](module: *mut Handle, image: Handle)
+            => code::from_memory;
         [hipModuleLoadDataEx](
-            module: *mut Handle, image: Handle, count: c_uint, options: *const c_uint, values: Values
+            module: *mut Handle, image: Handle, count: c_uint, options: *const c_uint,
+            values: Values
         ) => code::from_memory{module, image};
         [hipLibraryLoadData](
             library: *mut Handle, image: Handle, jit_options: Handle, jit_values: Values,
@@ -92,11 +101,13 @@ hooks! {
             jit_count: c_uint, options: Handle, values: Values, count: c_uint
         ) => code::from_file{library, path};
         [hipModuleUnload, hipLibraryUnload](owner: Handle) => code::unload;
-        [hipModuleGetFunction, hipLibraryGetKernel](function: *mut Handle, owner: Handle, name: *const c_char)
-            => code::function_named;
+        [hipModuleGetFunction, hipLibraryGetKernel](
+            function: *mut Handle, owner: Handle, name: *const c_char
+        ) => code::function_named;
         [hipGetFuncBySymbol](function: *mut Handle, stub: Handle) => code::function_of;
-        [hipModuleGetGlobal](address: *mut u64, size: *mut usize, module: Handle, name: *const c_char)
-            => code::global_of_module{module, name};
+        [hipModuleGetGlobal](
+            address: *mut u64, size: *mut usize, module: Handle, name: *const c_char
+        ) => code::global_of_module{module, name};
         [hipGetSymbolAddress](address: *mut u64, symbol: Handle) => code::global_of_symbol;
 
         [hipMalloc](address: *mut u64, size: usize) => streamed::memory::allocate;
@@ -112,8 +123,9 @@ hooks! {
             => streamed::memory::allocate_managed{address, size};
         [hipMallocHost, hipMemAllocHost](address: *mut u64, size: usize)
             => streamed::memory::allocate_pinned;
-        [hipHostMalloc, hipHostAlloc, hipExtHostAlloc](address: *mut u64, size: usize, flags: c_uint)
-            => streamed::memory::allocate_pinned{address, size};
+        [hipHostMalloc, hipHostAlloc, hipExtHostAlloc](
+            address: *mut u64, size: usize, flags: c_uint
+        ) => streamed::memory::allocate_pinned{address, size};
         [hipMallocAsync](address: *mut u64, size: usize, stream: Stream)
             => streamed::memory::allocate_in_stream;
         [hipMallocFromPoolAsync](address: *mut u64, size: usize, pool: Handle, stream: Stream)
@@ -122,16 +134,19 @@ hooks! {
         [hipFree, hipHostFree, hipFreeHost](address: u64) => streamed::memory::free;
         [hipFreeAsync](address: u64, stream: Stream) => streamed::memory::free{address};
 
-        [hipMemGetAddressRange](base: *mut u64, size: *mut usize, address: u64) => memory::address_range;
+        [hipMemGetAddressRange](base: *mut u64, size: *mut usize, address: u64)
+            => memory::address_range;
         [hipMemPtrGetInfo](address: u64, size: *mut usize) => memory::size_of;
         [hipPointerGetAttributes](attributes: *mut c_void, address: u64) => memory::describe;
         [hipPointerGetAttribute](value: *mut c_void, attribute: c_uint, address: u64)
             => memory::get_attribute;
-        [hipDrvPointerGetAttributes](count: c_uint, attributes: *const c_uint, values: Values, address: u64)
-            => memory::get_attributes;
+        [hipDrvPointerGetAttributes](
+            count: c_uint, attributes: *const c_uint, values: Values, address: u64
+        ) => memory::get_attributes;
         [hipMemRetainAllocationHandle](handle: *mut Handle, address: u64)
             => streamed::memory::retain_handle{address};
-        [hipIpcGetMemHandle](handle: *mut c_void, address: u64) => streamed::memory::export{address};
+        [hipIpcGetMemHandle](handle: *mut c_void, address: u64)
+            => streamed::memory::export{address};
 
         [hipStreamCreate](stream: *mut Stream) => streams::create;
         [hipStreamCreateWithFlags](stream: *mut Stream, flags: c_uint) => streams::create{stream};
@@ -141,15 +156,16 @@ hooks! {
             => streams::create{stream};
         [hipStreamDestroy](stream: Stream) => streams::destroy;
         [hipStreamBeginCapture, hipStreamBeginCapture_spt](stream: Stream, mode: c_uint)
-            => streams::begin_capture{stream};
+            => graphs::begin_capture{stream};
         [hipStreamBeginCaptureToGraph](
             stream: Stream, graph: Handle, nodes: *const Handle, edges: *const c_void, count: usize,
             mode: c_uint
-        ) => streams::begin_capture{stream};
+        ) => graphs::begin_capture{stream};
         [hipStreamEndCapture, hipStreamEndCapture_spt](stream: Stream, graph: *mut Handle)
-            => streams::end_capture{stream};
+            => graphs::end_capture{stream};
 
-        [hipDeviceEnablePeerAccess](peer: c_int, flags: c_uint) => devices::enable_peer_access{peer};
+        [hipDeviceEnablePeerAccess](peer: c_int, flags: c_uint)
+            => devices::enable_peer_access{peer};
     }
 
     opaque {
@@ -213,11 +229,13 @@ hooks! {
     watched {
         [__hipRegisterFatBinary](wrapper: Handle) -> Handle => registry::add_binary{wrapper};
         [__hipRegisterFunction](
-            binary: Handle, stub: Handle, function: *const c_char, name: *const c_char, threads: c_uint,
+            binary: Handle, stub: Handle, function: *const c_char, name: *const c_char,
+            threads: c_uint,
             thread: Handle, block: Handle, block_size: Handle, grid_size: Handle, wave_size: Handle
         ) -> () => registry::add_symbol{binary, stub, name, 0};
         [__hipRegisterVar](
-            binary: Handle, host: Handle, host_name: *const c_char, name: *const c_char, external: c_int,
+            binary: Handle, host: Handle, host_name: *const c_char, name: *const c_char,
+            external: c_int,
             size: usize, constant: c_int, global: c_int
         ) -> () => registry::add_symbol{binary, host, name, size};
         [__hipUnregisterFatBinary](binary: Handle) -> () => registry::remove_binary{binary};

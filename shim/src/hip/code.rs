@@ -1,4 +1,5 @@
-//! Loading modules, and finding functions and globals in them. What hipRTC compiles is loaded as one.
+//! Loading modules, and finding functions and globals in them. What hipRTC compiles is loaded as
+//! one.
 
 use std::collections::BTreeMap;
 use std::ffi::c_char;

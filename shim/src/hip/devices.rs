@@ -18,8 +18,8 @@ pub fn select(call: &Call) -> Status {
     afterwards(call, |hip| drop(hip.current()))
 }
 
-/// The reset drops the runtime's records of memory (`Device::Reset` in hip_device.cpp), so the arena's
-/// is unmapped before it.
+/// The reset drops the runtime's records of memory (`Device::Reset` in hip_device.cpp), so the
+/// arena's is unmapped before it.
 pub fn reset(call: &Call) -> Status {
     between_captures(call, |hip| {
         if let (Some(key), Some(context)) = (hip.driver.current(), hip.current()) {

@@ -1,7 +1,8 @@
 //! Pitched allocations, and questions about pointers.
 //!
-//! For arena memory the runtime would describe the arena's slots, so the answers are changed to those
-//! for a `hipMalloc` allocation. About a vacant address it is asked as about one that is nowhere.
+//! For arena memory the runtime would describe the arena's slots, so the answers are changed to
+//! those for a `hipMalloc` allocation. About a vacant address it is asked as about one that is
+//! nowhere.
 
 use std::ffi::{c_uint, c_void};
 
@@ -38,8 +39,8 @@ pub unsafe fn allocate_3d(call: &Call, out: *mut hipPitchedPtr, extent: hipExten
     }
 }
 
-/// Makes a call about `address`. If that is in the arena, `amend` gets the buffer after it; if it is
-/// vacant, `ask_nowhere` is made in its place.
+/// Makes a call about `address`. If that is in the arena, `amend` gets the buffer after it; if it
+/// is vacant, `ask_nowhere` is made in its place.
 fn ask(
     call: &Call,
     address: u64,

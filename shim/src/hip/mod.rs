@@ -1,5 +1,6 @@
-//! The HIP hooks. [`calls`] lists them. What they share with CUDA's is in [`crate::streamed`], and each
-//! of the other files here handles one family. Sources named are those of AMD's clr, branch 6.3.
+//! The HIP hooks. [`calls`] lists them. What they share with CUDA's is in [`crate::streamed`], and
+//! each of the other files here handles one family. Sources named are those of AMD's clr, branch
+//! 6.3.
 
 mod abort;
 mod calls;
@@ -7,6 +8,7 @@ mod code;
 mod devices;
 mod launch;
 mod memory;
+mod pending;
 mod registry;
 pub mod rocr;
 

@@ -1,7 +1,7 @@
 //! What a program's constructors register with the runtime: fat binaries, kernels and variables.
 //!
-//! This happens before `main`, for thousands of kernels, and in programs that never use the GPU. So it
-//! keeps only pointers, reads no image, and does not start the recorder.
+//! This happens before `main`, for thousands of kernels, and in programs that never use the GPU. So
+//! it keeps only pointers, reads no image, and does not start the recorder.
 
 use std::collections::HashMap;
 use std::ffi::c_char;

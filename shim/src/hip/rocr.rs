@@ -1,4 +1,5 @@
-//! Notices a program that reaches an AMD GPU through ROCr without HIP, as LLVM's OpenMP offload does.
+//! Notices a program that reaches an AMD GPU through ROCr without HIP, as LLVM's OpenMP offload
+//! does.
 
 use std::sync::Once;
 
@@ -16,7 +17,8 @@ hooks! {
     vendor (), library LIBRARY, missing HSA_STATUS_ERROR_NOT_INITIALIZED;
     typed {}
     opaque {
-        // Libraries that only ask about devices call `hsa_init` too. Running a kernel takes a queue.
+        // Libraries that only ask about devices call `hsa_init` too. Running a kernel takes a
+        // queue.
         [hsa_queue_create] => create_queue;
     }
     watched {}
@@ -27,8 +29,8 @@ fn create_queue(call: &Call<()>) -> Status {
     if !is_called_from(&["libamdhip64"]) && recorder().is_some() {
         SAID.call_once(|| {
             log::warn!(
-                "the program uses ROCr without HIP, as OpenMP offload does, and the kernels that it \
-                 runs that way are not recorded"
+                "the program uses ROCr without HIP, as OpenMP offload does, and the kernels that \
+                 it runs that way are not recorded"
             );
             leave_trail(&Event::Unsupported);
         });

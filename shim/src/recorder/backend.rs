@@ -46,7 +46,8 @@ pub trait Launch {
 
     fn describe(&self) -> Result<Description, Failure>;
 
-    /// Has `last_words` called if the driver ends the process for a fault, until the result is dropped.
+    /// Has `last_words` called if the driver ends the process for a fault, until the result is
+    /// dropped.
     fn watch_for_death(&self, _last_words: impl FnOnce() -> LastWords) -> impl Sized {}
 
     /// Waits for the kernel, once it has been launched.

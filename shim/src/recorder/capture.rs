@@ -1,4 +1,5 @@
-//! The two steps of a capture, before and after the launch, and the pause in the hook that joins them.
+//! The two steps of a capture, before and after the launch, and the pause in the hook that joins
+//! them.
 
 use std::sync::Arc;
 
@@ -60,7 +61,8 @@ impl Recorder {
         let ended = watch.map_or(Ok(()), |_watch| launch.wait(timeout));
         match begun {
             Ok(Some((begun, _closed))) => {
-                // A driver that is set to launch synchronously reports a fault from the launch itself.
+                // A driver that is set to launch synchronously reports a fault from the launch
+                // itself.
                 let ran =
                     accepted || ended.as_ref().is_err_and(|error| error.kind == ErrorKind::Fault);
                 if ran {
@@ -180,8 +182,8 @@ impl Recorder {
             Err(error) if error.kind == ErrorKind::Timeout => {
                 descriptor.symptom = Some(Symptom::Hang);
                 Some(format!(
-                    "timed out: the kernel was still running after {:?} (KREC_TIMEOUT), so there is no \
-                     epilogue; it may be waiting for the host or for another kernel",
+                    "timed out: the kernel was still running after {:?} (KREC_TIMEOUT), so there \
+                     is no epilogue; it may be waiting for the host or for another kernel",
                     self.settings.timeout
                 ))
             }

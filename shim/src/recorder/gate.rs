@@ -1,7 +1,7 @@
 //! The gate, which holds other threads' device work while a launch is captured.
 //!
-//! It is a readers-writer lock whose readers write nothing that is shared: each thread raises a flag
-//! of its own, and the thread that closes the gate waits for all of them to fall.
+//! It is a readers-writer lock whose readers write nothing that is shared: each thread raises a
+//! flag of its own, and the thread that closes the gate waits for all of them to fall.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -70,7 +70,8 @@ impl Pass<'_> {
         &self.flag.as_ref().expect("taken only in `drop`").0
     }
 
-    /// Closes the gate, and waits for the threads that are passing. One may be blocked in the driver.
+    /// Closes the gate, and waits for the threads that are passing. One may be blocked in the
+    /// driver.
     pub fn close(&self, timeout: Duration) -> krec_device::Result<Closed<'_>> {
         self.flag().store(false, Release);
         let closed = Closed { gate: self.gate, _closer: self.gate.closer.lock() };

@@ -24,8 +24,8 @@ pub struct Image {
     contents: Mutex<HashMap<String, Arc<Contents>>>,
 }
 
-/// The bytes of an image. Libraries hold hundreds of MiB of them and few are ever captured, so those
-/// that will stay where they are are not copied.
+/// The bytes of an image. Libraries hold hundreds of MiB of them and few are ever captured, so
+/// those that will stay where they are are not copied.
 pub enum Part {
     Copied(Vec<u8>),
     /// The application has promised to keep them while the image is loaded.

@@ -83,7 +83,8 @@ impl Allocations {
         }
         let served = self.arena(&*context)?;
         let mut served = served.lock();
-        // A driver's own allocation waits for nothing, and a running kernel may be waiting for the host.
+        // A driver's own allocation waits for nothing, and a running kernel may be waiting for the
+        // host.
         if context.device().mapping_waits() && served.arena.needs_mapping(size) {
             let idle = MutexGuard::unlocked(&mut served, || context.drain(PATIENCE, false));
             idle.inspect_err(|_| log::info!("the device is busy, so the driver serves {size}"))
@@ -129,8 +130,8 @@ impl Allocations {
         }
     }
 
-    /// Notes a global whose address the application has asked for. To the kernels of other images it
-    /// is a buffer like any other.
+    /// Notes a global whose address the application has asked for. To the kernels of other images
+    /// it is a buffer like any other.
     pub fn track_global(&self, range: Range, context: Arc<dyn Context>, image_serial: u64) {
         if self.buffers().containing(range.start).is_none_or(|known| known.range != range) {
             self.track(BufferKind::Device, range, context, Lifetime::Image(image_serial));

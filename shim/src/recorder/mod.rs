@@ -1,7 +1,7 @@
 //! The vendor-neutral recorder. A vendor's hooks reach it through the traits of [`backend`].
 //!
-//! One launch passes the [`gate`], and [`select`] decides on it. If it is selected, [`capture`] takes
-//! the steps before and after it: [`reach`] chooses among the buffers that [`memory`] tracks,
+//! One launch passes the [`gate`], and [`select`] decides on it. If it is selected, [`capture`]
+//! takes the steps before and after it: [`reach`] chooses among the buffers that [`memory`] tracks,
 //! [`snapshot`] stores them, and the [`ledger`] notes the result for the report.
 
 pub mod backend;

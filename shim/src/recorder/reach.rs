@@ -146,8 +146,8 @@ impl Reach {
     }
 }
 
-/// Whether a word of a struct is more likely two small integers, or one and padding that still holds
-/// half of some old pointer.
+/// Whether a word of a struct is more likely two small integers, or one and padding that still
+/// holds half of some old pointer.
 fn resembles_integers(value: Address) -> bool {
     value.0 < 1 << 40 || (value.0 as u32) < 1 << 24
 }

@@ -32,7 +32,8 @@ impl Snapshot {
         Self { context, owners: Owners::new(), piece: Vec::new() }
     }
 
-    /// Marks the descriptor's pointers, and fills in the buffers and globals that the settings ask for.
+    /// Marks the descriptor's pointers, and fills in the buffers and globals that the settings ask
+    /// for.
     pub fn prologue(
         &mut self,
         store: &mut StoreWriter,

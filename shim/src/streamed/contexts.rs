@@ -77,7 +77,8 @@ impl<V: Vendor> State<V> {
         self.recorder.forget_functions();
         let context = self.contexts.write().remove(&key);
         if let Some(context) = context {
-            self.graphs.forget_context(key, &context.streams);
+            let streams = context.streams.lock().abandon();
+            self.graphs.forget_context(key, &streams);
             self.recorder.memory.forget_context(&*context);
         }
     }

@@ -7,6 +7,7 @@ pub mod arguments;
 pub mod code;
 mod contexts;
 pub mod functions;
+pub mod graphs;
 pub mod memory;
 pub mod streams;
 pub mod unhandled;
@@ -18,9 +19,9 @@ use std::time::Duration;
 
 pub use contexts::Context;
 use functions::Functions;
+use graphs::Graphs;
 use krec_device::streams::{StreamCalls, StreamDevice};
 use parking_lot::RwLock;
-use streams::Graphs;
 
 use crate::hook::{Call, Status};
 use crate::interpose::{Library, Loaded};
@@ -131,8 +132,8 @@ pub fn start<V: Vendor>(call: &Call<V>) -> Status {
     recording(call, |_| call.forward())
 }
 
-/// Swaps a resolver's answer by its address, which leaves it to the driver what a name means at each
-/// version and for each stream flag.
+/// Swaps a resolver's answer by its address, which leaves it to the driver what a name means at
+/// each version and for each stream flag.
 pub unsafe fn resolve<V: Vendor>(call: &Call<V>, out: Values) -> Status {
     // SAFETY: the driver has just written there.
     call.then(|| unsafe { *out = V::LIBRARY.swap(*out) })

@@ -1,20 +1,18 @@
-//! The application's streams: waiting for them, and keeping clear of those being captured into graphs.
+//! The application's streams, and waiting for their work.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread;
+
 use std::time::{Duration, Instant};
 
 use krec_device::streams::{Event, Stream, StreamDevice};
 use krec_device::{Error, ErrorKind, poll};
-use parking_lot::Mutex;
 
 use super::{Context, State, Vendor, afterwards, between_captures};
 use crate::hook::{Call, Status};
 use crate::recorder::backend::Failure;
 
-const CAPTURING: Failure = Failure::Later("a stream was being captured into a graph");
 /// The endings of the calls in which the null stream is the thread's own.
 const PER_THREAD_CALLS: [&str; 3] = ["_ptsz", "_ptds", "_spt"];
 
@@ -34,7 +32,7 @@ type Finished = Arc<AtomicBool>;
 ///
 /// A query of it makes HIP look at that stream, even if it has been destroyed, and spoils a capture
 /// that has begun there since (`ihipEventQuery` in clr's hip_event.cpp). So it is queried only with
-/// [`Graphs`] locked, or with the application held.
+/// the record of captures locked, or with the application held.
 struct Mark {
     event: Event,
     finished: Option<Finished>,
@@ -48,6 +46,12 @@ impl Mark {
 }
 
 impl Streams {
+    /// Returns the streams of a context that is gone. It has taken its events with it.
+    pub(super) fn abandon(&mut self) -> Vec<Stream> {
+        std::mem::forget(std::mem::take(&mut self.unfinished));
+        self.created.drain().map(|(stream, _)| stream).collect()
+    }
+
     fn keep(&mut self, mark: Arc<Mark>) {
         self.unfinished.retain(|mark| !mark.is_done().unwrap_or(true));
         self.unfinished.push(mark);
@@ -76,7 +80,8 @@ impl<V: Vendor> Context<V> {
         poll(timeout, || mark.is_done()).inspect_err(|_| self.streams.lock().keep(mark))
     }
 
-    /// Waits for all queued work. A context-wide wait could not time out, and would spoil a capture.
+    /// Waits for all queued work. A context-wide wait could not time out, and would spoil a
+    /// capture.
     pub(super) fn wait_for_streams(&self, timeout: Duration, held: bool) -> Result<(), Failure> {
         let (start, graphs) = (Instant::now(), &self.state.graphs);
         let legacy = self.state.driver.legacy_stream();
@@ -108,62 +113,16 @@ impl<V: Vendor> Context<V> {
         // The legacy stream waits for every blocking stream, so an event in it covers the default
         // streams of other threads, which have no handle. But later work waits for that event in
         // turn, which would deadlock a kernel that waits for a later one. So it comes last, and if
-        // possible only once the stream is idle ("Stream synchronization behavior" in CUDA's manual).
+        // possible only once the stream is idle ("Stream synchronization behavior" in CUDA's
+        // manual).
         if held {
-            // SAFETY: the context is current, and no capture can begin while the application is held.
+            // SAFETY: the context is current, and no capture can begin while the application is
+            // held.
             wait(&|| unsafe { self.device.is_idle(legacy) })?;
         }
         // SAFETY: no stream is being captured.
         let mark = graphs.unless_capturing(|| unsafe { self.device.mark(legacy) })??;
         wait(&|| mark.is_done())
-    }
-}
-
-/// The streams of the process that are being captured into graphs.
-#[derive(Default)]
-pub struct Graphs {
-    origins: Mutex<HashSet<Origin>>,
-    /// Whether there are any, for launches, which take no lock.
-    any: AtomicBool,
-}
-
-/// A stream on which a capture began. Each thread has a default stream of its own in each context.
-#[derive(PartialEq, Eq, Hash)]
-enum Origin {
-    Created(Stream),
-    PerThread { context: Option<usize>, thread: thread::ThreadId },
-}
-
-impl Graphs {
-    pub fn check_none(&self) -> Result<(), Failure> {
-        if self.any.load(SeqCst) { Err(CAPTURING) } else { Ok(()) }
-    }
-
-    /// Runs `work` if no stream is being captured, and lets no capture begin meanwhile.
-    fn unless_capturing<T>(&self, work: impl FnOnce() -> T) -> Result<T, Failure> {
-        let origins = self.origins.lock();
-        if origins.is_empty() { Ok(work()) } else { Err(CAPTURING) }
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut HashSet<Origin>) -> T) -> T {
-        let mut origins = self.origins.lock();
-        // Set first: another thread may launch into the stream as soon as its capture begins.
-        self.any.store(true, SeqCst);
-        let result = change(&mut origins);
-        self.any.store(!origins.is_empty(), SeqCst);
-        result
-    }
-
-    /// Drops the streams of a context that is gone. It has taken its events with it.
-    pub fn forget_context(&self, key: usize, streams: &Mutex<Streams>) {
-        let Streams { created, unfinished } = std::mem::take(&mut *streams.lock());
-        std::mem::forget(unfinished);
-        self.change(|origins| {
-            origins.retain(|origin| match origin {
-                Origin::Created(stream) => !created.contains_key(stream),
-                Origin::PerThread { context, .. } => *context != Some(key),
-            })
-        });
     }
 }
 
@@ -186,7 +145,8 @@ impl<V: Vendor> State<V> {
             .find(|context| context.streams.lock().created.contains_key(&stream))
     }
 
-    /// Whether work that is put on `stream` goes into a graph. It may have joined another's capture.
+    /// Whether work that is put on `stream` goes into a graph. It may have joined another's
+    /// capture.
     pub fn is_capturing(&self, stream: Stream) -> bool {
         let mut state = 0;
         self.graphs.check_none().is_err()
@@ -205,8 +165,8 @@ pub unsafe fn create<V: Vendor>(call: &Call<V>, stream: *mut Stream) -> Status {
     })
 }
 
-/// A stream that is destroyed finishes its work all the same. Where the call would wait for that, so
-/// does this; otherwise an event stays behind in the stream.
+/// A stream that is destroyed finishes its work all the same. Where the call would wait for that,
+/// so does this; otherwise an event stays behind in the stream.
 pub unsafe fn destroy<V: Vendor>(call: &Call<V>, stream: Stream) -> Status {
     between_captures(call, |state| {
         let context = state.context_of(stream).filter(|_| !state.is_capturing(stream));
@@ -217,65 +177,17 @@ pub unsafe fn destroy<V: Vendor>(call: &Call<V>, stream: Stream) -> Status {
         if let Some(mark) = mark.as_ref().filter(|_| V::DESTROY_WAITS) {
             let _ = mark.event.wait(Duration::MAX);
         }
-        let mut origins = state.graphs.origins.lock();
-        for context in state.all_contexts() {
-            let mut streams = context.streams.lock();
-            match (streams.created.remove(&stream), &mark) {
-                (Some(finished), _) if V::DESTROY_WAITS => finished.store(true, SeqCst),
-                (Some(_), Some(mark)) => streams.keep(mark.clone()),
-                _ => {}
-            }
-        }
-        drop((mark, entered));
-        if origins.remove(&Origin::Created(stream)) {
-            state.graphs.any.store(!origins.is_empty(), SeqCst);
-        }
-        drop(origins);
-        call.forward()
-    })
-}
-
-/// Makes a call that begins or ends a capture. One that fails may have ended it or not.
-fn change<V: Vendor>(call: &Call<V>, stream: Stream, begins: bool) -> Status {
-    // Both vendors' errors of a capture that has ended without a graph.
-    const INVALIDATED: Status = 901;
-    const UNJOINED: Status = 904;
-    between_captures(call, |state| {
-        let stream = state.explicit(call, stream);
-        let origin = match stream {
-            Stream::PER_THREAD => Origin::PerThread {
-                context: state.driver.current(),
-                thread: thread::current().id(),
-            },
-            _ => Origin::Created(stream),
-        };
-        state.graphs.change(|origins| match call.forward() {
-            0 if begins => origins.insert(origin),
-            0 | INVALIDATED | UNJOINED if !begins => origins.remove(&origin),
-            // Asking would wipe out HIP's last error, so it is done only where the answer matters.
-            _ => {
-                !begins
-                    && origins.contains(&origin)
-                    && !state.is_capturing(stream)
-                    && origins.remove(&origin)
+        state.graphs.forget_stream(stream, || {
+            for context in state.all_contexts() {
+                let mut streams = context.streams.lock();
+                match (streams.created.remove(&stream), &mark) {
+                    (Some(finished), _) if V::DESTROY_WAITS => finished.store(true, SeqCst),
+                    (Some(_), Some(mark)) => streams.keep(mark.clone()),
+                    _ => {}
+                }
             }
         });
-        call.forward()
-    })
-}
-
-pub unsafe fn begin_capture<V: Vendor>(call: &Call<V>, stream: Stream) -> Status {
-    change(call, stream, true)
-}
-
-pub unsafe fn end_capture<V: Vendor>(call: &Call<V>, stream: Stream) -> Status {
-    /// The application does not expect this call to wait. What is not reclaimed now will be later.
-    const BRIEFLY: Duration = Duration::from_millis(10);
-    change(call, stream, false);
-    between_captures(call, |state| {
-        for context in state.all_contexts() {
-            let _ = state.recorder.memory.reclaim(&(context as _), BRIEFLY);
-        }
+        drop((mark, entered));
         call.forward()
     })
 }

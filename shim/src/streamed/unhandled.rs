@@ -1,5 +1,6 @@
 //! Calls that work under the shim as they do without it, and that krec does not follow. Each gets a
-//! warning at its first use, and one that can leave a capture incomplete says so in every later one.
+//! warning at its first use, and one that can leave a capture incomplete says so in every later
+//! one.
 
 use super::{Vendor, between_captures};
 use crate::hook::{Call, Status};

@@ -1,4 +1,5 @@
-//! A cubin's variables in global and constant memory, and the addresses that the loader puts in them.
+//! A cubin's variables in global and constant memory, and the addresses that the loader puts in
+//! them.
 
 use std::collections::BTreeMap;
 

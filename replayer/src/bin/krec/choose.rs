@@ -59,7 +59,10 @@ impl Choice {
         let path = self.path.display();
         (chosen.captures.is_empty() && chosen.exit == Exit::Done).then(|| match chosen.others {
             0 => format!("there is no capture in {path}"),
-            others => format!("no capture in {path} matches --kernel, --launch and --rank; it has {others} that do not"),
+            others => format!(
+                "no capture in {path} matches --kernel, --launch and --rank; \
+                 it has {others} that do not"
+            ),
         })
     }
 }

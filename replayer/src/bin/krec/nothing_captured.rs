@@ -51,7 +51,8 @@ fn none_selected(mut kernels: Vec<&str>, settings: &Settings) -> Vec<String> {
     let seen = count(kernels.len() as u64, "kernel", "kernels");
     let mut lines = vec![match &to_blame[..] {
         [] => format!(
-            "nothing was captured: launches of {seen} were seen, and the driver ran none that was selected"
+            "nothing was captured: launches of {seen} were seen, \
+             and the driver ran none that was selected"
         ),
         _ => format!(
             "nothing was captured: launches of {seen} were seen and none was selected; check {}",
@@ -80,7 +81,8 @@ fn none_selected(mut kernels: Vec<&str>, settings: &Settings) -> Vec<String> {
     lines
 }
 
-/// How far the closest identifier of the kernel's name is from the words of the pattern, in permille.
+/// How far the closest identifier of the kernel's name is from the words of the pattern, in
+/// permille.
 fn distance(pattern: &str, kernel: &str) -> u32 {
     let words = |text: &str| {
         let words =

@@ -83,7 +83,8 @@ fn mismatch(mismatch: &Mismatch) -> [String; 4] {
     ]
 }
 
-/// `bytes` in hexadecimal, then the element that holds the byte at `within`, read in each usual type.
+/// `bytes` in hexadecimal, then the element that holds the byte at `within`, read in each usual
+/// type.
 fn values(bytes: &[u8], within: usize) -> String {
     let mut text = bytes.chunks(4).map(hex::encode).collect::<Vec<_>>().join(" ");
     if let Some(&narrow) = bytes[within - within % 4..].first_chunk() {

@@ -39,7 +39,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "1")]
     repetitions: NonZeroU32,
     /// Save the memory after the launch in a new folder of DIR [default: ./krec-replayed]
-    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = "krec-replayed")]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "krec-replayed")]
     save_output: Option<PathBuf>,
     /// The device to run on
     #[arg(long, value_name = "N", default_value = "0")]

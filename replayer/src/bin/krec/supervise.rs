@@ -24,8 +24,9 @@ fn signal_set(signals: impl Iterator<Item = c_int>) -> sigset_t {
     }
 }
 
-/// A second child, which only collects signals. One that reaches it too was sent to the whole process
-/// group, and so has reached the program already. Linux signals a group's newest members first.
+/// A second child, which only collects signals. One that reaches it too was sent to the whole
+/// process group, and so has reached the program already. Linux signals a group's newest members
+/// first.
 struct Witness(UnixStream);
 
 impl Witness {

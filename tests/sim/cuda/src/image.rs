@@ -39,8 +39,9 @@ pub struct Executable {
 
 impl Executable {
     fn new(image: &[u8]) -> Result<Self> {
-        // Without `-rdc`, ptxas 13.0 copies a function into each kernel's own section under the name
-        // `$kernel$function`, and its address is its offset there, which no relocation changes.
+        // Without `-rdc`, ptxas 13.0 copies a function into each kernel's own section under the
+        // name `$kernel$function`, and its address is its offset there, which no relocation
+        // changes.
         let is_copy = |symbol: object::Symbol| {
             symbol.kind() == SymbolKind::Text
                 && symbol.name().is_ok_and(|name| name.starts_with('$'))

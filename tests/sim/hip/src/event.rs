@@ -14,7 +14,8 @@ const MEMORY: u32 = 8;
 const SIGNAL_LIMIT: u32 = 4096;
 
 /// Without ages, one of two waiters can take the other's wake-up, and ROCr 5.2 then hangs in
-/// `hsa_queue_destroy`. Such waits end early, after which ROCr looks at its signals and waits again.
+/// `hsa_queue_destroy`. Such waits end early, after which ROCr looks at its signals and waits
+/// again.
 const LONGEST_AGELESS_WAIT_MS: u32 = 50;
 
 struct Event {

@@ -98,7 +98,8 @@ impl Library<'_> {
         self.protect(libc::PROT_READ | libc::PROT_WRITE);
         for (name, slot) in self.imports() {
             if let Some(&(_, function)) = replacements.iter().find(|entry| entry.0 == name) {
-                // SAFETY: the slot is writable now, and `replace`'s caller vouches for the function.
+                // SAFETY: the slot is writable now, and `replace`'s caller vouches for the
+                // function.
                 unsafe { *(slot as *mut *const ()) = function };
             }
         }

@@ -8,8 +8,9 @@
 //! every access is checked for range and alignment, and blocks run out of order. "The ISA" in
 //! comments is NVIDIA's *Parallel Thread Execution ISA*.
 //!
-//! Text goes through `syntax`, `link` and `isa` to become `code`, which `grid`, `block` and `thread`
-//! run. Each family of instructions is one file in `isa`, which both decodes and defines it.
+//! Text goes through `syntax`, `link` and `isa` to become `code`, which `grid`, `block` and
+//! `thread` run. Each family of instructions is one file in `isa`, which both decodes and defines
+//! it.
 
 #![forbid(unsafe_code)]
 

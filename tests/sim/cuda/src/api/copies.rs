@@ -13,8 +13,8 @@ const STAGING: u64 = 64 << 20;
 /// A place, an address and a pitch.
 type End = (Place, u64, u64);
 
-/// Only the peer calls take mapped memory to or from another device that has no access to it. `cuda.h` is
-/// silent; PyTorch's `CUDACachingAllocator::memcpyAsync` says so.
+/// Only the peer calls take mapped memory to or from another device that has no access to it.
+/// `cuda.h` is silent; PyTorch's `CUDACachingAllocator::memcpyAsync` says so.
 fn require_access(driver: &Locked, to: u64, from: u64) -> Result {
     let on_device =
         |address| driver.space.allocation(address).filter(|found| !found.kind.is_host());

@@ -96,8 +96,9 @@ fn start() -> Option<Thread> {
 /// Runs until a memory fault, which stops all queues of the process as Linux's
 /// `kfd_dqm_evict_pasid` does.
 fn serve() {
-    // A thread's first wait for a lock registers a destructor, and so takes the loader's lock. That is
-    // got over with now: later, a library's constructor may hold it and be waiting for the device.
+    // A thread's first wait for a lock registers a destructor, and so takes the loader's lock. That
+    // is got over with now: later, a library's constructor may hold it and be waiting for the
+    // device.
     Condvar::new().wait_for(&mut Mutex::new(()).lock(), Duration::ZERO);
     let mut last_work = Instant::now();
     loop {

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic in single, double and half precision.
 //!
-//! An `.approx` instruction gives the rounded true value, which is within the ISA's error bounds but
-//! may differ from a GPU's in the last bits. A multiply and an add are never fused.
+//! An `.approx` instruction gives the rounded true value, which is within the ISA's error bounds
+//! but may differ from a GPU's in the last bits. A multiply and an add are never fused.
 
 use super::{Decoded, Decoder};
 use crate::ieee::{Format, Round};

@@ -108,8 +108,8 @@ fn dot_product(d: &mut Decoder, bits: u32, skipped: u32) -> Decoded {
 
 /// The instructions that read or write the carry flag.
 ///
-/// A subtraction adds the complement, so it leaves the flag set when it does not borrow. The ISA does
-/// not say so, but nvcc's 128-bit division follows `subc.cc` with `addc` and depends on it.
+/// A subtraction adds the complement, so it leaves the flag set when it does not borrow. The ISA
+/// does not say so, but nvcc's 128-bit division follows `subc.cc` with `addc` and depends on it.
 fn extended(d: &mut Decoder, uses_carry: bool, sets_carry: bool) -> Decoded {
     let ty = d.ty(&[WORDS, &[U64, S64]])?;
     let (result, [a, b]) = (d.destination(ty)?, d.sources([ty; 2])?);

@@ -1,7 +1,7 @@
 //! Operations among the lanes of a warp: shuffles, votes, matches, reductions and `activemask`.
 //!
-//! A lane waits until every live lane of its member mask has reached the same operation with the same
-//! mask, though perhaps in another instruction, as the ISA allows from sm_70 on.
+//! A lane waits until every live lane of its member mask has reached the same operation with the
+//! same mask, though perhaps in another instruction, as the ISA allows from sm_70 on.
 
 use super::{Decoded, Decoder, action, fallible};
 use crate::FaultKind;
