@@ -33,6 +33,9 @@ fn a_reset_of_the_device_frees_its_memory(lab: &Lab) {
     let settings = "KREC_COUNT=all KREC_MEMORY=all KREC_ARENA_SIZE=6M";
     for bytes in [BYTES, 4 * MIB] {
         let recording = lab.record(&format!("allocation reset {bytes}"), settings);
+        if lab.plain_memory() == BufferKind::Arena {
+            assert_eq!(recording.run.note("after-reset"), 500, "hipErrorNotFound");
+        }
         for descriptor in recording.descriptors::<3>() {
             assert_eq!(pointee(&descriptor, 0).kind, lab.plain_memory());
             assert_eq!(descriptor.memory_bytes().0, bytes);

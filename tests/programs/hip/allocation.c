@@ -123,8 +123,8 @@ static void reset(void) {
         size_t size;
         exercise(data);
         HIP(hipDeviceReset());
-        // ROCm 6.3 itself forgets the allocations only at its first reset.
-        if (round == 0) SHOW(hipMemGetAddressRange(&base, &size, data));
+        // Whether ROCm 6.3 itself still knows an allocation after a reset varies from run to run.
+        if (round == 0) note("after-reset", (void *)hipMemGetAddressRange(&base, &size, data));
     }
 }
 

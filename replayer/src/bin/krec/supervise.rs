@@ -75,8 +75,9 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
             Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
         });
     }
-    let mut child = command.spawn()?;
+    // It must be there by the time that the program can be signalled.
     let mut witness = Witness::start().ok();
+    let mut child = command.spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
