@@ -108,7 +108,8 @@ pub trait Device: VirtualMemory + Send + Sync {
     ) -> Result<Box<dyn Kernel + '_>>;
 }
 
-/// A loaded kernel. Dropping it unloads its image.
+/// A loaded kernel. Dropping it unloads its image, which waits for the device: one that is still
+/// running must be forgotten instead.
 pub trait Kernel {
     /// Where the loader put one of the image's globals.
     fn global(&self, name: &str) -> Result<Range>;

@@ -72,8 +72,8 @@ pub(crate) fn replay_watched(
             Err(error) => return Err(error.into()),
         }
         if outcome.ending != Ending::Finished {
-            // Freeing memory would wait for a kernel that is still running.
-            let _ = ManuallyDrop::new(placement);
+            // Freeing memory or unloading code would wait for a kernel that is still running.
+            let _ = ManuallyDrop::new((placement, kernel));
             return Ok(outcome.conclude(descriptor, options));
         }
         if compares && outcome.mismatches.is_empty() {

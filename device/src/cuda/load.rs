@@ -3,7 +3,6 @@
 //! An image has several parts when NVIDIA's runtime passed a version 2 wrapper: the linked fatbin,
 //! then the fatbins that it was linked from, which are linked again where the first has no code.
 
-use std::cell::Cell;
 use std::ffi::{c_uint, c_void};
 use std::ptr;
 use std::time::Duration;
@@ -49,14 +48,12 @@ pub(super) fn inspect(parts: &[&[u8]], sm: u32) -> Result<Contents> {
 /// A function whose module krec loaded, and so unloads.
 pub(super) struct LoadedKernel<'a> {
     function: Function<'a>,
-    module: Module<'a>,
+    _module: Module<'a>,
 }
 
 struct Module<'a> {
     context: &'a Context,
     handle: CUmodule,
-    /// Unloading waits for the device, which a kernel that never ends would make a wait for ever.
-    running: Cell<bool>,
 }
 
 impl<'a> LoadedKernel<'a> {
@@ -80,7 +77,7 @@ impl<'a> LoadedKernel<'a> {
             context.driver.cuModuleGetFunction(&mut handle, module.handle, name.as_ptr())?;
             Function::new(context, module.handle, handle)?
         };
-        Ok(Self { function, module })
+        Ok(Self { function, _module: module })
     }
 }
 
@@ -98,7 +95,7 @@ impl<'a> Module<'a> {
         let (ids, values) = (ids.as_mut_ptr(), values.as_mut_ptr());
         // SAFETY: both arrays have `count` entries, and the caller vouches for the image.
         unsafe { context.driver.cuModuleLoadDataEx(&mut handle, image, count, ids, values) }?;
-        Ok(Self { context, handle, running: Cell::new(false) })
+        Ok(Self { context, handle })
     }
 
     fn link(context: &'a Context, fatbins: &[&[u8]], options: &[Attribute]) -> Result<Self> {
@@ -130,7 +127,7 @@ impl<'a> Module<'a> {
 
 impl Drop for Module<'_> {
     fn drop(&mut self) {
-        if let (false, Ok(_entered)) = (self.running.get(), self.context.enter()) {
+        if let Ok(_entered) = self.context.enter() {
             // SAFETY: krec loaded the module, and nothing refers to it any more.
             let _ = unsafe { self.context.driver.cuModuleUnload(self.handle) };
         }
@@ -148,8 +145,6 @@ impl Kernel for LoadedKernel<'_> {
 
     unsafe fn launch(&self, launch: &Launch, timeout: Duration) -> Result<Duration> {
         // SAFETY: the caller's promise is the same.
-        let time = unsafe { self.function.launch(launch, timeout) };
-        self.module.running.set(time.as_ref().is_err_and(|error| error.kind == ErrorKind::Timeout));
-        time
+        unsafe { self.function.launch(launch, timeout) }
     }
 }

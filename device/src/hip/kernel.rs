@@ -1,6 +1,5 @@
 //! A captured code object, loaded as a module, and its launch.
 
-use std::cell::Cell;
 use std::ptr;
 use std::time::Duration;
 
@@ -25,8 +24,6 @@ pub(super) struct LoadedKernel<'a> {
     globals: Vec<(Global, Range)>,
     /// The runtime goes on reading the image that it was given.
     _code: Vec<u64>,
-    /// Unloading waits for the device, which a kernel that never ends would make a wait for ever.
-    running: Cell<bool>,
 }
 
 impl<'a> LoadedKernel<'a> {
@@ -38,8 +35,8 @@ impl<'a> LoadedKernel<'a> {
         let (copy, before, mut module) = (terminated(code), gpu.executables()?, ptr::null_mut());
         // SAFETY: the copy is a whole code object, and lasts as long as the module.
         unsafe { gpu.rocm.hipModuleLoadData(&mut module, copy.as_ptr().cast()) }?;
-        let (function, globals, running) = (ptr::null_mut(), Vec::new(), Cell::new(false));
-        let mut loaded = Self { gpu, module, function, globals, _code: copy, running };
+        let (function, globals) = (ptr::null_mut(), Vec::new());
+        let mut loaded = Self { gpu, module, function, globals, _code: copy };
         // SAFETY: the module is loaded, and the runtime writes one handle.
         unsafe {
             gpu.rocm.hipModuleGetFunction(&mut loaded.function, module, c_string(name)?.as_ptr())
@@ -130,7 +127,7 @@ let in_work_items = Runtime::
 
 impl Drop for LoadedKernel<'_> {
     fn drop(&mut self) {
-        if let (false, Ok(_entered)) = (self.running.get(), self.gpu.enter()) {
+        if let Ok(_entered) = self.gpu.enter() {
             // SAFETY: krec loaded the module, and nothing refers to it any more.
             let _ = unsafe { self.gpu.rocm.hipModuleUnload(self.module) };
         }
@@ -178,7 +175,7 @@ impl Kernel for LoadedKernel<'_> {
         } else if let Some(limit) = self.limits()?.broken_by(launch.shape) {
             return Err(ErrorKind::Refused.because(limit));
         }
-        let time = streams::time(self.gpu, timeout, |stream| {
+        streams::time(self.gpu, timeout, |stream| {
             // SAFETY: the caller's promise is the same.
             unsafe { self.submit(launch, cooperative, stream) }.map_err(|error| match error.kind {
                 // No kernel has run yet. This is how the runtime refuses some shapes.
@@ -189,8 +186,6 @@ impl Kernel for LoadedKernel<'_> {
                 ),
                 _ => error,
             })
-        });
-        self.running.set(time.as_ref().is_err_and(|error| error.kind == ErrorKind::Timeout));
-        time
+        })
     }
 }
