@@ -153,13 +153,15 @@ impl Allocations {
     }
 
     /// Has `free` free memory of the driver's, and forgets it if that worked.
-    pub fn untrack(&self, start: Address, free: impl FnOnce() -> bool) {
+    pub fn untrack(&self, address: Address, free: impl FnOnce() -> bool) {
         // Once it is free, another thread may be given the address. That buffer has another id.
-        let id_at = |buffers: &mut Buffers| buffers.containing(start).map(|buffer| buffer.id);
-        let id = id_at(&mut self.buffers());
+        let find =
+            |buffers: &mut Buffers| buffers.containing(address).map(|it| (it.id, it.range.start));
+        let found = find(&mut self.buffers());
         if free() {
             let mut buffers = self.buffers();
-            if id_at(&mut buffers) == id {
+            // HIP frees a whole allocation by any address within it.
+            if let Some((_, start)) = find(&mut buffers).filter(|&now| Some(now) == found) {
                 buffers.remove(start);
             }
         }
