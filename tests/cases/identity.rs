@@ -22,7 +22,12 @@ fn an_address_allocated_again_has_a_new_id(lab: &Lab) {
     let for_large = if lab.vendor() == Vendor::Hip { "off" } else { "auto" };
     for (bytes, arena) in [(BYTES, "auto"), (3 * MIB, for_large)] {
         let settings = format!("KREC_COUNT=all KREC_ARENA={arena}");
-        let recording = lab.record(&format!("memory again {bytes}"), &settings);
+        // The arena must repeat the address. The runtime usually does, but need not.
+        let tries = if arena == "off" { 10 } else { 1 };
+        let recording = (0..tries)
+            .map(|_| lab.record(&format!("memory again {bytes}"), &settings))
+            .find(|recording| recording.run.note("first") == recording.run.note("second"))
+            .expect("the address is given out again");
         let [first, second] = recording.descriptors().map(|one| pointee(&one, 0).clone());
         assert_eq!((first.address, first.size.0), (second.address, bytes));
         assert_eq!(second.address.0, recording.run.note("second"));
