@@ -1,0 +1,56 @@
+//! SPIR-V modules for the `Kernel` execution model.
+//!
+//! Operands are in the order that Khronos's "SPIR-V Specification" gives under "Instructions".
+//! The stream is walked here and not by `rspirv`, whose parser refuses a whole module for one
+//! enumerant outside Khronos's grammar. Intel's compilers emit several.
+
+mod constants;
+mod declarations;
+mod decorations;
+mod kernels;
+mod reach;
+mod stream;
+mod types;
+mod variables;
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+pub(super) use stream::is_spirv;
+
+use self::declarations::Declarations;
+use self::variables::Variables;
+use super::budget::Budget;
+use super::{Module, Signature};
+use crate::{Contents, Error, Result};
+
+/// The number by which instructions refer to a result.
+type Id = u32;
+
+pub(super) fn read(image: &[u8]) -> Result<Module> {
+    let budget = &mut Budget::for_image(image);
+    let words = stream::words(image)?;
+    let module = Declarations::parse(&words)?;
+    let variables = Variables::name(&module, budget)?;
+    let reached = reach::by_entry_point(&module, &variables.writable(), budget)?;
+
+    let (mut kernels, mut signatures) = (Vec::new(), HashMap::new());
+    for entry in &module.entry_points {
+        let (kernel, kinds) = kernels::describe(&module, entry, budget)?;
+        let reached = reached.get(&entry.function).into_iter().flatten();
+        let variables = reached.map(|&id| variables.name_of(id, budget)).collect::<Result<_>>()?;
+        if signatures.insert(kernel.name.clone(), Signature { kinds, variables }).is_some() {
+            return Err(damaged(format!("it has two kernels named {}", kernel.name)));
+        }
+        kernels.push(kernel);
+    }
+    Ok(Module {
+        contents: Contents { kernels, globals: variables.globals(budget)? },
+        signatures,
+        constant_sizes: constants::specialization_sizes(&module)?,
+    })
+}
+
+fn damaged(problem: impl Display) -> Error {
+    Error::damaged("SPIR-V", problem)
+}

@@ -1,0 +1,109 @@
+//! A module's variables in device memory, and the names by which the driver finds them.
+
+use std::collections::HashMap;
+
+use spirv::StorageClass;
+
+use super::constants::{self, Address};
+use super::declarations::{Declarations, Variable};
+use super::{Id, damaged, stream};
+use crate::level_zero::budget::Budget;
+use crate::{Error, Global, Relocation, Result};
+
+/// How the names start that clang gives to string literals, and to `__func__` and its kin.
+const LITERALS: [&str; 4] = [".str", "__func__.", "__FUNCTION__.", "__PRETTY_FUNCTION__."];
+
+pub(super) struct Variables<'a> {
+    module: &'a Declarations<'a>,
+    /// Those that are the program's data, and whether each is writable.
+    listed: Vec<(Id, bool)>,
+    /// A name for each of `listed`, all different.
+    names: HashMap<Id, String>,
+}
+
+impl<'a> Variables<'a> {
+    pub(super) fn name(module: &'a Declarations<'a>, budget: &mut Budget) -> Result<Self> {
+        let (mut listed, mut wanted) = (Vec::new(), Vec::new());
+        for (&id, variable) in &module.variables {
+            let decorated = module.decorations.of(id);
+            let is_public = decorated.host_name.or(decorated.linkage_name).is_some();
+            let is_writable = match variable.class {
+                _ if decorated.is_imported || decorated.is_built_in => continue,
+                Some(StorageClass::UniformConstant) if is_public => false,
+                Some(
+                    StorageClass::CrossWorkgroup
+                    | StorageClass::DeviceOnlyINTEL
+                    | StorageClass::HostOnlyINTEL,
+                ) => !decorated.is_constant,
+                _ => continue,
+            };
+            let name = given_name(module, id, budget)?;
+            let is_literal = |name: &String| LITERALS.iter().any(|start| name.starts_with(start));
+            if is_writable || is_public || !name.as_ref().is_none_or(is_literal) {
+                listed.push((id, is_writable));
+                wanted.push((!is_public, id, name.unwrap_or_else(|| made_up_name(id))));
+            }
+        }
+        // Debug names may repeat. The variable that the driver knows by a name keeps it.
+        wanted.sort_by_key(|&(is_private, ..)| is_private);
+        let (mut names, mut seen) = (HashMap::new(), HashMap::new());
+        for (_, id, name) in wanted {
+            let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            names.insert(id, if *count > 1 { format!("{name}#{count}") } else { name });
+        }
+        Ok(Self { module, listed, names })
+    }
+
+    pub(super) fn writable(&self) -> Vec<Id> {
+        self.listed.iter().filter(|(_, is_writable)| *is_writable).map(|&(id, _)| id).collect()
+    }
+
+    /// The name of any variable or function.
+    pub(super) fn name_of(&self, id: Id, budget: &mut Budget) -> Result<String> {
+        match self.names.get(&id) {
+            Some(name) => budget.copy(name),
+            None => Ok(given_name(self.module, id, budget)?.unwrap_or_else(|| made_up_name(id))),
+        }
+    }
+
+    pub(super) fn globals(&self, budget: &mut Budget) -> Result<Vec<Global>> {
+        self.listed.iter().map(|&(id, _)| self.global(id, budget)).collect()
+    }
+
+    fn global(&self, id: Id, budget: &mut Budget) -> Result<Global> {
+        let name = self.name_of(id, budget)?;
+        let Variable { data_type, initialiser, .. } = self.module.variables[&id];
+        let Some(layout) = data_type.and_then(|id| self.module.types.layout(id)) else {
+            let what = format!("SPIR-V in which the variable {name} has no known size");
+            return Err(Error::Unsupported { what });
+        };
+        let addresses = initialiser.map(|id| constants::addresses(self.module, id, budget));
+        let mut relocations = Vec::new();
+        for Address { offset, target, addend } in addresses.transpose()?.unwrap_or_default() {
+            if offset.checked_add(8).is_none_or(|end| end > layout.size) {
+                return Err(damaged(format!("the initialiser of {name} is larger than it is")));
+            }
+            relocations.push(Relocation { offset, target: self.name_of(target, budget)?, addend });
+        }
+        Ok(Global { name, size: layout.size, link_address: None, relocations })
+    }
+}
+
+/// Intel's driver looks among the host-access names first, and then among the symbols
+/// (`ModuleImp::getGlobalPointer` in compute-runtime's `module_imp.cpp`).
+fn given_name(module: &Declarations, id: Id, budget: &mut Budget) -> Result<Option<String>> {
+    let decorated = module.decorations.of(id);
+    let names = [decorated.host_name, decorated.linkage_name, module.debug_names.get(&id).copied()];
+    for words in names.into_iter().flatten() {
+        let name = stream::string(words)?;
+        if !name.is_empty() {
+            return budget.copy(&name).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// As a disassembler would show it. No symbol of a C or C++ program looks like this.
+fn made_up_name(id: Id) -> String {
+    format!("%{id}")
+}
