@@ -113,8 +113,7 @@ fn a_driver_without_virtual_memory_records_and_replays(lab: &Lab) {
     assert_eq!(lab.record("pointers list", "").verifies("").only().relocated_pointers, 4);
 }
 
-// Only the simulated CUDA device has this switch: on AMD, the real runtime chooses the address.
-#[apply(on_cuda)]
+#[apply(on_every_driver)]
 fn a_driver_that_ignores_the_address_hint_records_and_replays(lab: &Lab) {
     let at_fixed_addresses = lab.record("pointers list", "");
     lab.simulate("SIM_IGNORE_HINT=1");

@@ -36,13 +36,12 @@ fn a_driver_program_with_256_blocks_replays_at_other_block_sizes(lab: &Lab) {
     numbers_at(lab, "shapes number 256", MANY_TEAMS);
 }
 
-// On AMD, OpenMP offload does not use HIP.
-#[apply(on_cuda)]
+#[apply(on_every_driver)]
 fn an_openmp_program_replays_at_other_sizes(lab: &Lab) {
     numbers_at(lab, "openmp number", FEW_TEAMS);
 }
 
-#[apply(on_cuda)]
+#[apply(on_every_driver)]
 fn an_openmp_program_with_256_teams_replays_at_other_block_sizes(lab: &Lab) {
     numbers_at(lab, "openmp 256-teams", MANY_TEAMS);
 }

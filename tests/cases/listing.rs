@@ -66,6 +66,5 @@ fn listing_needs_no_driver_and_replay_says_that_it_does(lab: &Lab) {
     let recording = lab.record("shapes in-place", "");
     lab.remove_driver();
     assert_eq!(recording.list("").len(), 1);
-    let missing = if lab.vendor() == Vendor::Cuda { "driver" } else { "HIP runtime" };
-    recording.krec("replay").refuses(3, &[missing]);
+    recording.krec("replay").refuses(3, &[lab.vendor().library()]);
 }

@@ -78,9 +78,14 @@ fn a_pointer_in_the_gap_before_its_buffer_replays(lab: &Lab) {
     section_replays(lab, "pointers section-after-gap");
 }
 
-#[apply(on_cuda)]
+#[apply(on_every_driver)]
 fn an_openmp_array_section_replays(lab: &Lab) {
     let recording = lab.record("openmp section", "");
-    recording.gives_line("", 10, 1);
-    recording.gives_line("--relocate --num-teams 2", 10, 1);
+    let descriptor = recording.only();
+    assert_eq!(descriptor.status, Status::Complete);
+    let (buffer, pointer) = first_pointer(&descriptor);
+    let padding = if lab.vendor().pads_array_sections() { BYTES.cast_signed() } else { 0 };
+    for flags in ["--save-output", "--save-output --relocate --num-teams 2"] {
+        recording.verifies(flags).only().saved_line(buffer, pointer.max(0) + padding, 10, 1);
+    }
 }

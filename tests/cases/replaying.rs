@@ -77,17 +77,9 @@ fn a_device_with_too_little_memory_cannot_run_it(lab: &Lab) {
 #[apply(on_every_vendor)]
 fn a_shape_that_the_device_refuses_cannot_run(lab: &Lab) {
     let recording = lab.record("shapes in-place", "");
-    // CUDA limits the blocks in each dimension, and HIP the threads, to 32 bits.
-    let too_large = match lab.vendor() {
-        Vendor::Cuda => ("--grid 1,1,70000", "70000"),
-        Vendor::Hip | Vendor::Hip5 => ("--grid 134217729 --block 32", "134217729"),
-    };
-    for (flags, number) in [
-        ("--block 4096", "4096"),
-        ("--block 33,33", "33"),
-        too_large,
-        ("--shared 1000000", "1000000"),
-    ] {
+    let everywhere =
+        [("--block 4096", "4096"), ("--block 33,33", "33"), ("--shared 1000000", "1000000")];
+    for (flags, number) in everywhere.into_iter().chain(lab.vendor().too_large_grid()) {
         recording.krec(&format!("replay {flags}")).refuses(3, &[number]);
     }
     let replay = recording.replay("--verify --block 4096", 3);

@@ -102,10 +102,10 @@ fn rank_selects_by_each_launchers_variables(lab: &Lab) {
 /// The device runs as many kernels, and sends the host as many bytes, as it does without krec.
 #[track_caller]
 fn costs_the_device_nothing<'a>(lab: &'a Lab, program: &str, settings: &str) -> Recording<'a> {
-    // On AMD every copy is a kernel, and so is the arena's filling of new memory with zeros.
-    let (counts, arena) = match lab.vendor() {
-        Vendor::Cuda => (&["launches", "bytes_to_host"][..], "auto"),
-        Vendor::Hip | Vendor::Hip5 => (&["launches"][..], "off"),
+    let (counts, arena) = if lab.vendor().copies_with_kernels() {
+        (&["launches"][..], "off")
+    } else {
+        (&["launches", "bytes_to_host"][..], "auto")
     };
     let work = || Vec::from_iter(counts.iter().map(|name| lab.statistic(name)));
     lab.keep_statistics();

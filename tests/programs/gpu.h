@@ -10,6 +10,7 @@
 typedef struct OpaqueStream *GpuStream;
 typedef struct OpaqueGraph *GpuGraph;
 
+// `shared_bytes` is for a kernel that is declared with AND_SHARED.
 typedef struct {
     unsigned grid[3], block[3], shared_bytes;
     GpuStream stream;

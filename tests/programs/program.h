@@ -12,8 +12,9 @@
 // Most arrays hold this many 64-bit integers.
 enum { COUNT = 1000, BYTES = COUNT * sizeof(long) };
 
-// The exit status of a program whose own check failed.
-enum { CHECK_FAILED = 99 };
+// The exit status of a program whose own check failed, and of one that the device lacks a feature
+// for.
+enum { CHECK_FAILED = 99, UNSUPPORTED = 77 };
 
 typedef struct {
     const char *name;

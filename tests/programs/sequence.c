@@ -19,13 +19,13 @@ static void mixed(void) {
 static void shapes(void) {
     gpu_open("arrays");
     long *data = new_line(0, 1);
-    GpuShape with_shared = row(2, 32, NULL);
-    with_shared.shared_bytes = 64;
-    add(data, 1, NULL);
-    apply("add", data, 1, row(3, 32, NULL));
-    apply("add", data, 1, row(2, 64, NULL));
-    apply("add", data, 1, with_shared);
-    add(data, 1, NULL);
+    const unsigned sizes[][3] = {
+        {2, 32, 512}, {3, 32, 512}, {2, 64, 512}, {2, 32, 576}, {2, 32, 512}};
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        GpuShape shape = row(sizes[i][0], sizes[i][1], NULL);
+        shape.shared_bytes = sizes[i][2];
+        apply("add_staged", data, 1, shape);
+    }
     expect_line(data, 5, 1, NULL);
 }
 

@@ -18,6 +18,8 @@ use crate::setup::{self, Environment};
 use crate::{Recording, Run, Vendor, rocm, skip};
 
 const STATISTICS: &str = "statistics";
+/// How a program exits when the device lacks a feature: see `tests/programs/program.h`.
+const UNSUPPORTED: i32 = 77;
 
 /// What a case works with.
 pub struct Lab {
@@ -143,7 +145,11 @@ impl Lab {
         static RUNS: Mutex<BTreeMap<Key, Arc<OnceLock<Run>>>> = Mutex::new(BTreeMap::new());
         let key = (self.program(program), self.environment.borrow().clone());
         let run = RUNS.lock().expect("nothing panics under it").entry(key).or_default().clone();
-        run.get_or_init(|| self.bare(program)).clone()
+        let run = run.get_or_init(|| self.bare(program)).clone();
+        if run.status.code() == Some(UNSUPPORTED) && !setup::is_simulated() {
+            skip::on_this_device(run.stderr.lines().last().unwrap_or("a feature is missing"));
+        }
+        run
     }
 
     /// Records a program that succeeds, by preloading the shim. It must behave as it does bare.

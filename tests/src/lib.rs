@@ -1,7 +1,7 @@
 //! Records and replays the programs of `tests/programs`, using krec only as a user can.
 //!
 //! A case is a function of a [`Lab`]. [`on_every_vendor`] and its kin turn it into tests, named
-//! `<case>::cuda`, `<case>::hip6` and `<case>::hip5` after the [`Vendor`].
+//! `<case>::cuda`, `<case>::hip6`, `<case>::hip5` and `<case>::level_zero` after the [`Vendor`].
 //!
 //! | variable | meaning | default |
 //! | --- | --- | --- |
@@ -10,6 +10,7 @@
 //! | `HARNESS_DEVICE` | `sim`, or `installed` for the driver that the loader finds | `sim` |
 //! | `HARNESS_KEEP` | a folder in which each test leaves its files | they are deleted |
 
+mod complaints;
 mod lab;
 mod recording;
 mod replay;
@@ -20,7 +21,7 @@ mod skip;
 mod vendor;
 
 pub use lab::Lab;
-pub use recording::{Listed, Recording, files_in, pointee, pointer_in};
+pub use recording::{Listed, Recording, files_in, first_pointer, pointee, pointer_in};
 pub use replay::{Mismatch, Replay, Replayed};
 pub use run::{Run, Running};
 pub use vendor::Vendor;
@@ -44,13 +45,24 @@ macro_rules! on_vendors {
 /// Runs a vendor-neutral case on every vendor.
 #[macro_export]
 macro_rules! on_every_vendor {
-    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, hip6: Hip, hip5: Hip5] $($case)* } };
+    ($($case:tt)*) => {
+        $crate::on_vendors! { [cuda: Cuda, hip6: Hip, hip5: Hip5, level_zero: LevelZero] $($case)* }
+    };
 }
 
 /// Runs a vendor-neutral case on the vendors that [have an arena](Vendor::has_arena).
 #[macro_export]
 macro_rules! on_every_arena {
-    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, hip6: Hip] $($case)* } };
+    ($($case:tt)*) => {
+        $crate::on_vendors! { [cuda: Cuda, hip6: Hip, level_zero: LevelZero] $($case)* }
+    };
+}
+
+/// Runs a vendor-neutral case where no runtime lies between a program and the driver. On AMD, HIP
+/// chooses the addresses, and OpenMP offload goes round it.
+#[macro_export]
+macro_rules! on_every_driver {
+    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, level_zero: LevelZero] $($case)* } };
 }
 
 /// Runs a case on CUDA alone.
@@ -69,4 +81,10 @@ macro_rules! on_hip {
 #[macro_export]
 macro_rules! on_hip6 {
     ($($case:tt)*) => { $crate::on_vendors! { [hip6: Hip] $($case)* } };
+}
+
+/// Runs a case on Level Zero alone.
+#[macro_export]
+macro_rules! on_level_zero {
+    ($($case:tt)*) => { $crate::on_vendors! { [level_zero: LevelZero] $($case)* } };
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use krec_capture::{Buffer, Capture, Descriptor, Target};
+use krec_capture::{Buffer, BufferId, Capture, Descriptor, Target};
 use serde::Deserialize;
 
 use crate::{Lab, Replay, Run};
@@ -159,6 +159,13 @@ pub fn pointer_in(descriptor: &Descriptor, argument: usize) -> Target {
         [pointer] => pointer.target,
         ref others => panic!("expected one pointer in argument {argument}, found {others:?}"),
     }
+}
+
+/// The buffer and offset of the first pointer in the arguments that belongs to captured memory.
+#[track_caller]
+pub fn first_pointer(descriptor: &Descriptor) -> (BufferId, i64) {
+    let mut pointers = descriptor.arguments.iter().flat_map(|argument| &argument.pointers);
+    pointers.find_map(|pointer| pointer.target.captured()).expect("an argument points to a buffer")
 }
 
 /// The captured buffer that an argument's pointer belongs to.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use krec_capture::{BufferId, Capture, Status};
 use serde::Deserialize;
 
-use crate::{Lab, Run};
+use crate::{Lab, Run, first_pointer};
 
 /// The length of the programs' arrays: `COUNT` in `tests/programs/program.h`.
 const COUNT: i64 = 1000;
@@ -94,9 +94,7 @@ impl Replayed {
     pub fn gave_line(&self, first: i64, step: i64) {
         let descriptor = Capture::open(&self.path).expect("it was replayed").descriptor;
         assert_eq!(descriptor.status, Status::Complete);
-        let pointers = descriptor.arguments.iter().flat_map(|argument| &argument.pointers);
-        let target = pointers.filter_map(|pointer| pointer.target.captured()).next();
-        let (buffer, offset) = target.expect("an argument points to a buffer");
+        let (buffer, offset) = first_pointer(&descriptor);
         self.saved_line(buffer, offset.max(0), first, step);
     }
 

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use crate::complaints::Complaints;
+
 /// Longer than any wait of krec's own, so that only a hang reaches it.
 const LIMIT: Duration = Duration::from_secs(90);
 
@@ -18,6 +20,7 @@ pub struct Running {
     command: String,
     child: Child,
     outputs: [File; 2],
+    complaints: Complaints,
     deadline: Instant,
 }
 
@@ -33,8 +36,9 @@ impl Running {
         command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        let complaints = Complaints::about(command);
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
-        Self { command: line, child, outputs, deadline: Instant::now() + limit }
+        Self { command: line, child, outputs, complaints, deadline: Instant::now() + limit }
     }
 
     /// Waits until `ready` holds, and sends `signal` to the child alone.
@@ -53,14 +57,22 @@ impl Running {
         send(signal, target);
     }
 
-    /// Waits for the child to end.
-    pub fn finish(mut self) -> Run {
+    /// Waits for the child to end. Nothing may have panicked, or broken a rule of the API.
+    pub fn finish(self) -> Run {
+        let (run, complaints) = self.finish_with_complaints();
+        assert!(complaints.is_empty(), "a rule was broken: {complaints:#?}\n{run}");
+        run
+    }
+
+    /// As [`finish`](Self::finish), but returns the complaints about broken rules.
+    pub fn finish_with_complaints(mut self) -> (Run, Vec<String>) {
         let status = self.poll(Self::status);
         let [stdout, stderr] = self.outputs.each_ref().map(text_of);
         let run =
             Run { command: self.command.clone(), pid: self.child.id(), status, stdout, stderr };
         assert!(!run.stderr.contains("panicked at"), "something panicked: {run}");
-        run
+        let complaints = self.complaints.after(&run);
+        (run, complaints)
     }
 
     fn pid(&self) -> i32 {
@@ -190,7 +202,7 @@ impl Run {
 }
 
 /// How the lines of `note` in `tests/programs/program.c` start.
-const NOTE: &str = "program note ";
+pub(crate) const NOTE: &str = "program note ";
 
 fn holds(line: &str, words: &[&str]) -> bool {
     words.iter().all(|word| line.contains(word))

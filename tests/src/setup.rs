@@ -87,7 +87,7 @@ pub(crate) fn program(vendor: Vendor, name: &str) -> PathBuf {
         vendor.tools_for(name).iter().copied().for_each(skip::without_tool);
         panic!("{} does not exist; run tests/programs/build", path.display());
     }
-    if name == "openmp" {
+    if (vendor, name) == (Vendor::Cuda, "openmp") {
         unpack_llvm(folder);
     }
     path

@@ -9,16 +9,19 @@ pub enum Vendor {
     Hip,
     /// AMD's, with a ROCm whose virtual memory is missing or broken: 5.2 on the simulated device.
     Hip5,
+    /// Intel's.
+    LevelZero,
 }
 
 impl Vendor {
-    pub(crate) const COUNT: usize = 3;
+    pub(crate) const COUNT: usize = 4;
 
     /// Its name in `scripts/sim`, in `tests/programs` and in a capture's `api`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",
             Self::Hip | Self::Hip5 => "hip",
+            Self::LevelZero => "level-zero",
         }
     }
 
@@ -29,7 +32,7 @@ impl Vendor {
 
     /// Whether a program goes on after a kernel's fault. ROCr's fault handler aborts it.
     pub fn survives_faults(self) -> bool {
-        self == Self::Cuda
+        matches!(self, Self::Cuda | Self::LevelZero)
     }
 
     /// Whether a thread may still launch while the process exits. ROCm frees what it would use.
@@ -37,10 +40,39 @@ impl Vendor {
         self == Self::Cuda
     }
 
+    /// Whether copies and fills, the arena's among them, are kernels to the device.
+    pub fn copies_with_kernels(self) -> bool {
+        matches!(self, Self::Hip | Self::Hip5)
+    }
+
+    /// Whether OpenMP allocates the part of an array that lies before a mapped section.
+    pub fn pads_array_sections(self) -> bool {
+        self == Self::LevelZero
+    }
+
+    /// What krec calls the library that it cannot replay without.
+    pub fn library(self) -> &'static str {
+        match self {
+            Self::Cuda => "driver",
+            Self::Hip | Self::Hip5 => "HIP runtime",
+            Self::LevelZero => "Level Zero",
+        }
+    }
+
+    /// Flags for a grid that the device refuses, and the number at fault. CUDA limits the blocks
+    /// in each dimension, and HIP the threads, to 32 bits. Level Zero takes any count of groups.
+    pub fn too_large_grid(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::Cuda => Some(("--grid 1,1,70000", "70000")),
+            Self::Hip | Self::Hip5 => Some(("--grid 134217729 --block 32", "134217729")),
+            Self::LevelZero => None,
+        }
+    }
+
     /// What `scripts/sim` needs to be told.
     pub(crate) fn simulator_settings(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            Self::Cuda | Self::Hip => &[],
+            Self::Cuda | Self::Hip | Self::LevelZero => &[],
             Self::Hip5 => &[("SIM_ROCM", "5.2")],
         }
     }
@@ -51,6 +83,7 @@ impl Vendor {
             Self::Cuda => &[],
             Self::Hip => &["rocm5", "rocm6"],
             Self::Hip5 => &["rocm5"],
+            Self::LevelZero => &["oneapi"],
         }
     }
 
@@ -60,6 +93,7 @@ impl Vendor {
             (Self::Cuda, "openmp") => &["llvm", "cuda12"],
             (Self::Cuda, _) => &["cuda13"],
             (Self::Hip | Self::Hip5, _) => &["rocm5"],
+            (Self::LevelZero, _) => &["oneapi", "ze-headers"],
         }
     }
 }

@@ -13,6 +13,14 @@ KERNEL add(long *data, long amount, unsigned count) {
     FOR_EACH(i, count) data[i] += amount;
 }
 
+// As `add`, through one element of shared memory for each thread.
+KERNEL add_staged(long *data, long amount, unsigned count AND_SHARED) {
+    DECLARE_SHARED;
+    shared[threadIdx.x] = amount;
+    __syncthreads();
+    FOR_EACH(i, count) data[i] += shared[blockDim.x - 1 - threadIdx.x];
+}
+
 KERNEL copy(long *to, const long *from, unsigned count) {
     FOR_EACH(i, count) to[i] = from[i];
 }
@@ -30,17 +38,17 @@ KERNEL idle() {}
 KERNEL keep_pointer(const void **slot, const void *pointer) { *slot = pointer; }
 
 // One block. The array passes through the far end of `shared_count` elements of shared memory.
-KERNEL reverse(long *data, long shared_count, unsigned count) {
-    extern __shared__ long shared[];
-    long *staged = shared + shared_count - count;
+KERNEL reverse(long *data, long shared_count, unsigned count AND_SHARED) {
+    DECLARE_SHARED;
+    auto staged = shared + shared_count - count;
     FOR_EACH(i, count) staged[i] = data[i];
     __syncthreads();
     FOR_EACH(i, count) data[i] = staged[count - 1 - i];
 }
 
 // Each block of a 3D grid reverses its own run of elements in shared memory.
-KERNEL reverse_tiles(long *data) {
-    extern __shared__ long shared[];
+KERNEL reverse_tiles(long *data AND_SHARED) {
+    DECLARE_SHARED;
     unsigned threads = blockDim.x * blockDim.y * blockDim.z;
     unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     long *tile = data + ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) * threads;

@@ -1,8 +1,17 @@
-// What the kernels share. They are written in the language common to CUDA and HIP.
+// What the kernels share. They are written in the language common to CUDA and HIP, which
+// clang also compiles to SPIR-V.
 #pragma once
 
+// A kernel that uses dynamic shared memory ends its parameters with AND_SHARED, and starts its body
+// with DECLARE_SHARED. The memory is then the array `shared`.
+#ifdef __SPIRV__
+#include "level-zero/language.h"
+#else
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
+#endif
+#define AND_SHARED
+#define DECLARE_SHARED extern __shared__ long shared[]
 #endif
 
 #define KERNEL extern "C" __global__ void

@@ -1,4 +1,4 @@
-// Numbers an array through LLVM's offload runtime.
+// Numbers an array through an OpenMP offload runtime.
 #include "program.h"
 
 static long values[COUNT];
