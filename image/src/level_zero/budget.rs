@@ -27,7 +27,8 @@ impl Budget {
         Ok(name.into())
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<()> {
+    /// Pays for bytes that are scanned or kept.
+    pub(super) fn spend(&mut self, bytes: usize) -> Result<()> {
         let what = "one that describes far more than its size allows";
         self.0 =
             self.0.checked_sub(bytes).ok_or_else(|| Error::Unsupported { what: what.into() })?;

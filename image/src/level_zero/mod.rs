@@ -3,9 +3,13 @@
 //! Level Zero tells neither the size of a kernel's parameters nor that of a specialization
 //! constant, and does not list a module's variables, so all of that is read from the image.
 
+mod archive;
 mod budget;
+mod names;
+mod opencl_elf;
 mod signature;
 mod spirv;
+mod zebin;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -25,10 +29,20 @@ pub struct Module {
 }
 
 /// Reads an image that `zeModuleCreate` takes.
+///
+/// A zebin tells less than SPIR-V. Its constants are already specialized, so it lists none, and it
+/// does not state how a struct is aligned, so a struct's offset may differ from C's.
 pub fn read(image: &[u8]) -> Result<Module> {
     if spirv::is_spirv(image) {
         spirv::read(image)
+    } else if zebin::is_zebin(image) {
+        zebin::read(image)
+    } else if archive::is_archive(image) {
+        archive::read(image)
+    } else if opencl_elf::is_opencl_elf(image) {
+        let what = "in Intel's legacy patch-token format (rebuild it with `ocloc --format zebin`)";
+        Err(Error::Unsupported { what: what.into() })
     } else {
-        Err(Error::WrongFormat { expected: "SPIR-V" })
+        Err(Error::WrongFormat { expected: "SPIR-V, a zebin, or an archive of them" })
     }
 }

@@ -8,10 +8,8 @@ use super::constants::{self, Address};
 use super::declarations::{Declarations, Variable};
 use super::{Id, damaged, stream};
 use crate::level_zero::budget::Budget;
+use crate::level_zero::names::{Distinct, is_literal};
 use crate::{Error, Global, Relocation, Result};
-
-/// How the names start that clang gives to string literals, and to `__func__` and its kin.
-const LITERALS: [&str; 4] = [".str", "__func__.", "__FUNCTION__.", "__PRETTY_FUNCTION__."];
 
 pub(super) struct Variables<'a> {
     module: &'a Declarations<'a>,
@@ -38,19 +36,15 @@ impl<'a> Variables<'a> {
                 _ => continue,
             };
             let name = given_name(module, id, budget)?;
-            let is_literal = |name: &String| LITERALS.iter().any(|start| name.starts_with(start));
-            if is_writable || is_public || !name.as_ref().is_none_or(is_literal) {
+            if is_writable || is_public || !name.as_deref().is_none_or(is_literal) {
                 listed.push((id, is_writable));
                 wanted.push((!is_public, id, name.unwrap_or_else(|| made_up_name(id))));
             }
         }
         // Debug names may repeat. The variable that the driver knows by a name keeps it.
         wanted.sort_by_key(|&(is_private, ..)| is_private);
-        let (mut names, mut seen) = (HashMap::new(), HashMap::new());
-        for (_, id, name) in wanted {
-            let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-            names.insert(id, if *count > 1 { format!("{name}#{count}") } else { name });
-        }
+        let mut distinct = Distinct::default();
+        let names = wanted.into_iter().map(|(_, id, name)| (id, distinct.name(name))).collect();
         Ok(Self { module, listed, names })
     }
 
