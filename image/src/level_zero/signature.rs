@@ -46,8 +46,7 @@ impl Layout {
     }
 }
 
-/// Far more than a device takes (`maxArgumentsSize` is 2 KiB on Intel's), and little enough that
-/// a caller may allocate it.
+/// Far more than any device takes, and little enough that a caller may allocate it.
 const PARAMETERS_LIMIT: u64 = 1 << 20;
 
 /// Lays parameters end to end, or gives `None` if no device could take them.

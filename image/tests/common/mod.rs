@@ -1,4 +1,4 @@
-//! What the tests of both vendors use.
+//! What the tests of all vendors use.
 
 pub mod damage;
 

@@ -41,9 +41,9 @@ pub(super) fn describe(
 fn parameter(module: &Declarations, type_id: Id, id: Id) -> Option<(ParameterKind, Layout)> {
     let declared = module.types.get(type_id)?;
     let kind = match declared.shape {
-        // A struct is passed as a pointer to the kernel's own copy ("Kernel Arguments" in Level
-        // Zero's "SPIR-V Programming Guide"). Its type has lost any `alignas`, and may be packed
-        // only because the compiler spelled out its padding, so the stated alignment comes first.
+        // Clang passes a struct as a pointer to the kernel's own copy (`byval`). Its type has lost
+        // any `alignas`, and may be packed only because the compiler spelled out its padding, so
+        // the stated alignment comes first.
         Shape::Pointer { class: Some(StorageClass::Function), pointee } => {
             let layout = module.types.layout(pointee?)?;
             let align = module.decorations.of(id).alignment.map_or(layout.align, u64::from);

@@ -1,8 +1,8 @@
 //! SPIR-V modules for the `Kernel` execution model.
 //!
 //! Operands are in the order that Khronos's "SPIR-V Specification" gives under "Instructions".
-//! The stream is walked here and not by `rspirv`, whose parser refuses a whole module for one
-//! enumerant outside Khronos's grammar. Intel's compilers emit several.
+//! The stream is walked here and not by `rspirv`, whose version 0.13 refuses much of what DPC++
+//! 2025.3 emits: the private capability of device globals, and `OpAliasDomainDeclINTEL`.
 
 mod constants;
 mod declarations;

@@ -86,6 +86,7 @@ impl Reader<'_> {
                 .insert(entry.required_text("device_name")?, entry.required_text("host_name")?);
         }
         let (mut variables, mut distinct) = (Vec::new(), Distinct::default());
+        let mut has_writable = false;
         for (index, symbol) in self.symbols.enumerate() {
             let section = self.symbols.symbol_section(LE, symbol, index).map_err(damaged)?;
             let section = section.filter(|_| symbol.st_type() == elf::STT_OBJECT);
@@ -96,14 +97,16 @@ impl Reader<'_> {
             };
             let name = symbol_name(&self.symbols, symbol).map_err(damaged)?;
             budget.spend(name.len())?;
-            if is_writable || !is_literal(name) {
+            has_writable |= is_writable;
+            // A literal in the global address space lies among the writable data.
+            if !is_literal(name) {
                 let name = distinct.name(budget.copy(host_names.get(name).unwrap_or(&name))?);
                 self.names.insert(index.0, name.clone());
                 let (start, size) = (symbol.st_value(LE), symbol.st_size(LE));
                 variables.push(Variable { name, section, start, size });
             }
         }
-        if !variables.iter().any(|variable| self.data[&variable.section]) {
+        if !has_writable {
             variables.extend(self.unnamed_variables(&mut distinct)?);
         }
         Ok(variables)
