@@ -20,6 +20,8 @@ use crate::{Recording, Run, Vendor, rocm, skip};
 const STATISTICS: &str = "statistics";
 /// How a program exits when the device lacks a feature: see `tests/programs/program.h`.
 const UNSUPPORTED: i32 = 77;
+/// How it exits when the dynamic loader cannot find a library.
+const NO_LIBRARY: i32 = 127;
 
 /// What a case works with.
 pub struct Lab {
@@ -34,14 +36,15 @@ impl Lab {
     pub fn run(vendor: Vendor, case: fn(&Self)) {
         skip::allowing_skips(|| {
             let mut environment = setup::device_environment(vendor);
-            // Otherwise an OpenMP program that finds no device passes on the host.
-            environment.insert("OMP_TARGET_OFFLOAD".into(), "mandatory".into());
             let links = TempDir::new().expect("a temporary folder");
             if vendor.name() == "hip" && !setup::is_simulated() {
                 rocm::use_installed(vendor, links.path(), &mut environment);
             }
             let folder = new_folder();
-            case(&Self { vendor, folder, environment: environment.into(), recordings: 0.into() });
+            let lab =
+                Self { vendor, folder, environment: environment.into(), recordings: 0.into() };
+            lab.set(vendor.settings());
+            case(&lab);
         });
     }
 
@@ -72,11 +75,47 @@ impl Lab {
         }
     }
 
+    /// Skips the rest of the case, if a real machine lacks a feature or a runtime that `run` needed.
+    pub fn needs_support_for(&self, run: &Run) {
+        if matches!(run.status.code(), Some(UNSUPPORTED | NO_LIBRARY)) && !setup::is_simulated() {
+            skip::on_this_device(run.stderr.lines().last().unwrap_or("something is missing"));
+        }
+    }
+
     /// Sets switches of the simulated device from here on. Skips the case on any other device.
     pub fn simulate(&self, switches: &str) {
         self.needs_simulator();
-        let switches = pairs(switches).map(|(name, value)| (name.into(), value.into()));
-        self.environment.borrow_mut().extend(switches);
+        self.set(switches);
+    }
+
+    /// Starts afresh on a simulated device with switches that `scripts/sim` itself reads.
+    pub fn simulate_anew(&self, switches: &str) {
+        self.environment.replace(setup::plain_environment());
+        self.simulate(switches);
+        self.add_simulator(self.vendor);
+        self.set(self.vendor.settings());
+    }
+
+    /// Adds a vendor's simulated device to what programs find. Skips the case on any other device.
+    pub fn add_simulator(&self, vendor: Vendor) {
+        self.needs_simulator();
+        self.environment.replace_with(|outside| setup::simulated(vendor, outside.clone()));
+    }
+
+    /// Sets variables from here on, for programs without krec as well as with it.
+    pub fn set(&self, variables: &str) {
+        let variables = pairs(variables).map(|(name, value)| (name.into(), value.into()));
+        self.environment.borrow_mut().extend(variables);
+    }
+
+    /// A variable that programs get.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.environment.borrow().get(OsStr::new(name)).cloned()
+    }
+
+    /// Makes programs look for libraries in `folder` first, from here on.
+    pub fn search_first(&self, folder: &Path) {
+        setup::search_first(&mut self.environment.borrow_mut(), &[folder]);
     }
 
     /// Makes the simulated device count from here on.
@@ -146,9 +185,7 @@ impl Lab {
         let key = (self.program(program), self.environment.borrow().clone());
         let run = RUNS.lock().expect("nothing panics under it").entry(key).or_default().clone();
         let run = run.get_or_init(|| self.bare(program)).clone();
-        if run.status.code() == Some(UNSUPPORTED) && !setup::is_simulated() {
-            skip::on_this_device(run.stderr.lines().last().unwrap_or("a feature is missing"));
-        }
+        self.needs_support_for(&run);
         run
     }
 

@@ -10,7 +10,6 @@
 //! | `HARNESS_DEVICE` | `sim`, or `installed` for the driver that the loader finds | `sim` |
 //! | `HARNESS_KEEP` | a folder in which each test leaves its files | they are deleted |
 
-mod complaints;
 mod lab;
 mod recording;
 mod replay;
@@ -18,6 +17,7 @@ mod rocm;
 mod run;
 mod setup;
 mod skip;
+mod validation;
 mod vendor;
 
 pub use lab::Lab;

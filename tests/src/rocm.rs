@@ -1,6 +1,5 @@
 //! Lets the HIP programs, which ask for soname 5, run on whichever ROCm a machine has.
 
-use std::env;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,8 +27,6 @@ pub(crate) fn use_installed(vendor: Vendor, links: &Path, environment: &mut Envi
     }
     symlink(runtime, links.join("libamdhip64.so.5")).expect("the folder is new");
     // Reached by a link, the runtime would not find the libraries that lie beside it.
-    let folders = [links, runtime.parent().expect("a library lies in a folder")].map(PathBuf::from);
-    let search = environment.entry("LD_LIBRARY_PATH".into()).or_default();
-    let others = env::split_paths(search).filter(|folder| folder != Path::new(""));
-    *search = env::join_paths(folders.into_iter().chain(others)).expect("no folder has a colon");
+    let beside = runtime.parent().expect("a library lies in a folder");
+    setup::search_first(environment, &[links, beside]);
 }

@@ -1,5 +1,6 @@
 //! Runs a child process under a time limit, and makes assertions about how it ended.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use crate::complaints::Complaints;
+use crate::validation::{self, Log};
 
 /// Longer than any wait of krec's own, so that only a hang reaches it.
 const LIMIT: Duration = Duration::from_secs(90);
@@ -20,7 +21,7 @@ pub struct Running {
     command: String,
     child: Child,
     outputs: [File; 2],
-    complaints: Complaints,
+    log: Log,
     deadline: Instant,
 }
 
@@ -36,9 +37,9 @@ impl Running {
         command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        let complaints = Complaints::about(command);
+        let log = Log::of(command);
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
-        Self { command: line, child, outputs, complaints, deadline: Instant::now() + limit }
+        Self { command: line, child, outputs, log, deadline: Instant::now() + limit }
     }
 
     /// Waits until `ready` holds, and sends `signal` to the child alone.
@@ -68,10 +69,11 @@ impl Running {
     pub fn finish_with_complaints(mut self) -> (Run, Vec<String>) {
         let status = self.poll(Self::status);
         let [stdout, stderr] = self.outputs.each_ref().map(text_of);
-        let run =
-            Run { command: self.command.clone(), pid: self.child.id(), status, stdout, stderr };
+        let log = self.log.read();
+        let (command, calls) = (self.command.clone(), validation::calls(&log));
+        let run = Run { command, pid: self.child.id(), status, stdout, stderr, calls };
         assert!(!run.stderr.contains("panicked at"), "something panicked: {run}");
-        let complaints = self.complaints.after(&run);
+        let complaints = validation::complaints(&log, &run.stderr);
         (run, complaints)
     }
 
@@ -129,6 +131,8 @@ pub struct Run {
     pub stdout: String,
     /// What it wrote to stderr.
     pub stderr: String,
+    /// The Level Zero calls that the validation layer saw from it and its children.
+    pub calls: BTreeSet<String>,
 }
 
 impl Run {

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use crate::{Run, Running, Vendor, skip};
@@ -119,18 +119,30 @@ pub(crate) fn plain_environment() -> Environment {
     env::vars_os().filter(|(name, _)| !steers(&name.to_string_lossy())).collect()
 }
 
+/// Puts `folders` at the head of the dynamic loader's path.
+pub(crate) fn search_first(environment: &mut Environment, folders: &[&Path]) {
+    let search = environment.entry("LD_LIBRARY_PATH".into()).or_default();
+    let others = env::split_paths(search).filter(|folder| folder != Path::new(""));
+    let all = folders.iter().map(PathBuf::from).chain(others);
+    *search = env::join_paths(all).expect("no folder has a colon");
+}
+
 /// The environment in which a program finds the device.
 pub(crate) fn device_environment(vendor: Vendor) -> Environment {
-    static SIMULATED: [OnceLock<Result<Environment, String>>; Vendor::COUNT] =
-        [const { OnceLock::new() }; Vendor::COUNT];
-    if !is_simulated() {
-        return plain_environment();
-    }
+    if is_simulated() { simulated(vendor, plain_environment()) } else { plain_environment() }
+}
+
+/// What `scripts/sim` makes of the environment `outside`.
+pub(crate) fn simulated(vendor: Vendor, mut outside: Environment) -> Environment {
+    type Answer = Arc<OnceLock<Result<Environment, String>>>;
+    static ANSWERS: Mutex<BTreeMap<(&str, Environment), Answer>> = Mutex::new(BTreeMap::new());
     vendor.simulator_tools().iter().copied().for_each(skip::without_tool);
-    let environment = SIMULATED[vendor as usize].get_or_init(|| {
+    outside.extend(vendor.simulator_settings().iter().map(|&(name, it)| (name.into(), it.into())));
+    let key = (vendor.name(), outside.clone());
+    let answer = ANSWERS.lock().expect("nothing panics under it").entry(key).or_default().clone();
+    let environment = answer.get_or_init(|| {
         let mut sim = Command::new(repository().join("scripts/sim"));
-        sim.env_clear().envs(plain_environment()).envs(vendor.simulator_settings().iter().copied());
-        let run = prepare(sim.args([vendor.name(), "env", "-0"]))?;
+        let run = prepare(sim.env_clear().envs(outside).args([vendor.name(), "env", "-0"]))?;
         let variables = run.stdout.split('\0').filter_map(|variable| variable.split_once('='));
         Ok(variables.map(|(name, value)| (name.into(), value.into())).collect())
     });

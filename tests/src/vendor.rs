@@ -69,6 +69,18 @@ impl Vendor {
         }
     }
 
+    /// The variables that every case runs with. An OpenMP program that finds no device would
+    /// otherwise pass on the host.
+    pub(crate) fn settings(self) -> &'static str {
+        match self {
+            Self::Cuda | Self::Hip | Self::Hip5 => "OMP_TARGET_OFFLOAD=mandatory",
+            Self::LevelZero => {
+                "OMP_TARGET_OFFLOAD=mandatory ONEAPI_DEVICE_SELECTOR=level_zero:gpu \
+                 ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1"
+            }
+        }
+    }
+
     /// What `scripts/sim` needs to be told.
     pub(crate) fn simulator_settings(self) -> &'static [(&'static str, &'static str)] {
         match self {
@@ -93,6 +105,7 @@ impl Vendor {
             (Self::Cuda, "openmp") => &["llvm", "cuda12"],
             (Self::Cuda, _) => &["cuda13"],
             (Self::Hip | Self::Hip5, _) => &["rocm5"],
+            (Self::LevelZero, "images/native.zebin") => &["intel-gpu"],
             (Self::LevelZero, _) => &["oneapi", "ze-headers"],
         }
     }

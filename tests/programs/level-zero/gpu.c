@@ -9,7 +9,7 @@
 
 #include "driver.h"
 
-enum { MAX_DEVICES = 2, MAX_GROUPS = 8, MAX_KERNELS = 16 };
+enum { MAX_DEVICES = 2, MAX_CONTEXTS = 4, MAX_GROUPS = 8, MAX_KERNELS = 16 };
 
 struct OpaqueStream {
     ze_command_list_handle_t list;
@@ -18,18 +18,28 @@ struct OpaqueStream {
     int building_graph;
 };
 
+// A device in a context.
 typedef struct {
+    ze_context_handle_t context;
     ze_device_handle_t handle;
     ze_module_handle_t module;
     GpuStream default_stream;
-    unsigned compute_group, engines;
+    ze_command_queue_group_properties_t groups[MAX_GROUPS];
+    uint32_t group_count, compute_group;
 } Device;
+
+typedef struct {
+    const char *name;
+    ze_kernel_handle_t handle;
+} Kernel;
 
 static const char *module_name;
 static ze_driver_handle_t driver;
-static ze_context_handle_t context;
-static Device devices[MAX_DEVICES];
+// Each device in the first context, and then one in each later context.
+static Device devices[MAX_DEVICES + MAX_CONTEXTS];
 static _Thread_local Device *device = devices;
+// A kernel's handle holds its arguments, so each thread has its own. A NULL name ends a row.
+static _Thread_local Kernel kernels[LENGTH(devices)][MAX_KERNELS + 1];
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -51,7 +61,7 @@ static _Thread_local Device *device = devices;
 
 ze_driver_handle_t current_driver(void) { return driver; }
 
-ze_context_handle_t current_context(void) { return context; }
+ze_context_handle_t current_context(void) { return device->context; }
 
 ze_device_handle_t current_device(void) { return device->handle; }
 
@@ -61,18 +71,41 @@ ze_command_list_handle_t list_of(GpuStream stream) {
     return (stream ? stream : device->default_stream)->list;
 }
 
-ze_command_queue_desc_t compute_engine(unsigned index) {
+static int computes(uint32_t group) {
+    return device->groups[group].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+}
+
+static ze_command_queue_desc_t engine_in(uint32_t group, unsigned index) {
     return (ze_command_queue_desc_t){.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
-                                     .ordinal = device->compute_group,
-                                     .index = index % device->engines,
+                                     .ordinal = group,
+                                     .index = index % device->groups[group].numQueues,
                                      .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+}
+
+ze_command_queue_desc_t compute_engine(unsigned index) {
+    return engine_in(device->compute_group, index);
+}
+
+unsigned copy_engines(ze_command_queue_desc_t *engines, unsigned most) {
+    unsigned count = 0;
+    for (uint32_t group = 0; group < device->group_count; group++) {
+        for (unsigned i = 0; !computes(group) && i < device->groups[group].numQueues; i++)
+            if (count < most) engines[count++] = engine_in(group, i);
+    }
+    return count;
+}
+
+void needs_engines(unsigned count) {
+    if (device->groups[device->compute_group].numQueues >= count) return;
+    fprintf(stderr, "the device has fewer than %u compute engines\n", count);
+    _exit(UNSUPPORTED);
 }
 
 static GpuStream stream_on(unsigned engine) {
     GpuStream stream = calloc(1, sizeof *stream);
     ze_command_queue_desc_t queue = compute_engine(engine);
     CHECK(stream && pthread_mutex_init(&stream->appending, NULL) == 0);
-    ZE(zeCommandListCreateImmediate(context, device->handle, &queue, &stream->list));
+    ZE(zeCommandListCreateImmediate(device->context, device->handle, &queue, &stream->list));
     return stream;
 }
 
@@ -83,7 +116,7 @@ static ze_result_t create_event(ze_event_pool_handle_t *pool, ze_event_handle_t 
     ze_event_desc_t first = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
                              .signal = ZE_EVENT_SCOPE_FLAG_HOST,
                              .wait = ZE_EVENT_SCOPE_FLAG_HOST};
-    TRY(zeEventPoolCreate(context, &one, 1, &device->handle, pool));
+    TRY(zeEventPoolCreate(device->context, &one, 1, &device->handle, pool));
     return zeEventCreate(*pool, &first, event);
 }
 
@@ -102,17 +135,23 @@ ze_module_handle_t load_module(const char *name, const char *flags) {
                               .pBuildFlags = flags};
     snprintf(file, sizeof file, "%s.spv", name);
     image.pInputModule = (uint8_t *)read_file(image_path(file), &image.inputSize);
-    ZE(zeModuleCreate(context, device->handle, &image, &module, NULL));
+    ZE(zeModuleCreate(device->context, device->handle, &image, &module, NULL));
     return module;
 }
 
-void gpu_open(const char *module) {
+static ze_context_handle_t new_context(void) {
     ze_context_desc_t plain = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+    ze_context_handle_t context;
+    ZE(zeContextCreate(driver, &plain, &context));
+    return context;
+}
+
+void gpu_open(const char *module) {
     uint32_t one = 1;
     module_name = module;
     ZE(zeInit(ZE_INIT_FLAG_GPU_ONLY));
     ZE(zeDriverGet(&one, &driver));
-    ZE(zeContextCreate(driver, &plain, &context));
+    devices[0].context = new_context();
     gpu_select(0);
 }
 
@@ -122,15 +161,15 @@ int gpu_device_count(void) {
     return (int)count;
 }
 
-static void find_compute_group(void) {
-    ze_command_queue_group_properties_t groups[MAX_GROUPS] = {
-        [0 ... MAX_GROUPS - 1] = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES}};
-    uint32_t count = MAX_GROUPS, group = 0;
-    ZE(zeDeviceGetCommandQueueGroupProperties(device->handle, &count, groups));
-    while (!(groups[group].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE))
-        CHECK(++group < count);
-    device->compute_group = group;
-    device->engines = groups[group].numQueues;
+// Sets `device` up. Its first group that computes is the one to use.
+static void open_device(ze_context_handle_t context, ze_device_handle_t handle) {
+    *device = (Device){.context = context, .handle = handle, .group_count = MAX_GROUPS};
+    for (int i = 0; i < MAX_GROUPS; i++)
+        device->groups[i].stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES;
+    ZE(zeDeviceGetCommandQueueGroupProperties(handle, &device->group_count, device->groups));
+    while (!computes(device->compute_group)) CHECK(++device->compute_group < device->group_count);
+    device->default_stream = stream_on(0);
+    if (module_name) device->module = load_module(module_name, "-ze-take-global-address");
 }
 
 void gpu_select(int ordinal) {
@@ -141,10 +180,23 @@ void gpu_select(int ordinal) {
     uint32_t count = (uint32_t)ordinal + 1;
     ZE(zeDeviceGet(driver, &count, handles));
     CHECK((uint32_t)ordinal < count);
-    device->handle = handles[ordinal];
-    find_compute_group();
-    device->default_stream = stream_on(0);
-    if (module_name) device->module = load_module(module_name, "-ze-take-global-address");
+    open_device(devices[0].context, handles[ordinal]);
+}
+
+void open_context(void) {
+    static int opened;
+    ze_device_handle_t handle = device->handle;
+    CHECK(opened < MAX_CONTEXTS);
+    device = &devices[MAX_DEVICES + opened++];
+    open_device(new_context(), handle);
+}
+
+void destroy_context(void) {
+    for (Kernel *kernel = kernels[device - devices]; kernel->name; kernel++)
+        ZE(zeKernelDestroy(kernel->handle));
+    ZE(zeCommandListDestroy(device->default_stream->list));
+    ZE(zeModuleDestroy(device->module));
+    ZE(zeContextDestroy(device->context));
 }
 
 static const ze_device_mem_alloc_desc_t on_device = {.stype =
@@ -152,15 +204,16 @@ static const ze_device_mem_alloc_desc_t on_device = {.stype =
 static const ze_host_mem_alloc_desc_t on_host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
 
 int gpu_try_alloc(void **buffer, size_t bytes) {
-    return MAY_FAIL(zeMemAllocDevice(context, &on_device, bytes, 0, device->handle, buffer));
+    return MAY_FAIL(
+        zeMemAllocDevice(device->context, &on_device, bytes, 0, device->handle, buffer));
 }
 
 static ze_result_t free_by(ze_driver_memory_free_policy_ext_flags_t policy, void *buffer) {
     ze_memory_free_ext_desc_t how = {.stype = ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
                                      .freePolicy = policy};
-    ze_result_t result = MAY_FAIL(zeMemFreeExt(context, &how, buffer));
+    ze_result_t result = MAY_FAIL(zeMemFreeExt(device->context, &how, buffer));
     if (result != ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) return result;
-    return MAY_FAIL(zeMemFree(context, buffer));
+    return MAY_FAIL(zeMemFree(device->context, buffer));
 }
 
 int gpu_try_free(void *buffer) {
@@ -177,17 +230,17 @@ void gpu_free(void *buffer) { ZE(gpu_try_free(buffer)); }
 
 void *gpu_alloc_managed(size_t bytes) {
     void *buffer;
-    ZE(zeMemAllocShared(context, &on_device, &on_host, bytes, 0, device->handle, &buffer));
+    ZE(zeMemAllocShared(device->context, &on_device, &on_host, bytes, 0, device->handle, &buffer));
     return buffer;
 }
 
 void *gpu_alloc_pinned(size_t bytes) {
     void *buffer;
-    ZE(zeMemAllocHost(context, &on_host, bytes, 0, &buffer));
+    ZE(zeMemAllocHost(device->context, &on_host, bytes, 0, &buffer));
     return buffer;
 }
 
-void gpu_free_pinned(void *buffer) { ZE(zeMemFree(context, buffer)); }
+void gpu_free_pinned(void *buffer) { ZE(zeMemFree(device->context, buffer)); }
 
 // Level Zero has no ordered allocation. One with a flag stands in, since the arena serves neither.
 void *gpu_alloc_ordered(size_t bytes, GpuStream stream) {
@@ -195,7 +248,7 @@ void *gpu_alloc_ordered(size_t bytes, GpuStream stream) {
     void *buffer;
     (void)stream;
     cached.flags = ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_CACHED;
-    ZE(zeMemAllocDevice(context, &cached, bytes, 0, device->handle, &buffer));
+    ZE(zeMemAllocDevice(device->context, &cached, bytes, 0, device->handle, &buffer));
     return buffer;
 }
 
@@ -256,15 +309,10 @@ int gpu_try_wait(GpuStream stream) {
 
 void gpu_wait(GpuStream stream) { ZE(gpu_try_wait(stream)); }
 
-// A kernel's handle holds its arguments, so each thread has its own.
 static ze_result_t find_kernel(const char *name, ze_kernel_handle_t *kernel) {
-    static _Thread_local struct {
-        const char *name;
-        ze_kernel_handle_t handle;
-    } known[MAX_DEVICES][MAX_KERNELS];
-    __auto_type entry = known[device - devices];
-    for (int i = 1; entry->name && strcmp(entry->name, name) != 0; entry++)
-        CHECK(i++ < MAX_KERNELS);
+    Kernel *known = kernels[device - devices], *entry = known;
+    while (entry->name && strcmp(entry->name, name) != 0) entry++;
+    CHECK(entry < known + MAX_KERNELS);
     if (!entry->name) {
         ze_kernel_desc_t named = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name};
         TRY(zeKernelCreate(device->module, &named, &entry->handle));

@@ -12,6 +12,9 @@ __device__ unsigned long __spirv_BuiltInWorkgroupId(int dimension);
 __device__ unsigned long __spirv_BuiltInNumWorkgroups(int dimension);
 __device__ unsigned long __spirv_BuiltInLocalInvocationId(int dimension);
 __device__ unsigned long __spirv_BuiltInWorkgroupSize(int dimension);
+__device__ unsigned long __spirv_BuiltInGlobalOffset(int dimension);
+__device__ long __spirv_SpecConstant(int id, long fallback);
+__device__ short __spirv_SpecConstant(int id, short fallback);
 __device__ void __spirv_ControlBarrier(int execution, int memory, int semantics);
 __device__ void __spirv_MemoryBarrier(int memory, int semantics);
 

@@ -5,12 +5,12 @@
 //! its own objections are told by their codes. The shim's own calls start below the layer, where
 //! only the simulated device sees them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::Run;
 use crate::run::NOTE;
 
 /// Every code that the layer's `ze_parameter_validation.cpp` returns, after `ZE_RESULT_ERROR_`.
@@ -27,35 +27,46 @@ const OBJECTIONS: [&str; 7] = [
 /// To these, `INVALID_ARGUMENT` is the driver's way to say that it has no such name.
 const LOOK_UPS: [&str; 2] = ["zeDriverGetExtensionFunctionAddress", "zeModuleGetGlobalPointer"];
 
-const LOG: &str = "log";
+const FILE: &str = "log";
 
-/// The log of one command and its children, if they run under the layer.
-pub(crate) struct Complaints(Option<TempDir>);
+/// Where the layer logs one command and its children, if they run under it.
+pub(crate) struct Log(Option<TempDir>);
 
-impl Complaints {
+impl Log {
     /// Makes the layer log what `command` does.
-    pub(crate) fn about(command: &mut Command) -> Self {
+    pub(crate) fn of(command: &mut Command) -> Self {
         let validated = command.get_envs().any(|(name, _)| name == "ZE_ENABLE_VALIDATION_LAYER");
         Self(validated.then(|| {
             let folder = TempDir::new().expect("a temporary folder");
             command.env("ZEL_LOADER_LOG_DIR", folder.path()).envs([
                 ("ZEL_ENABLE_LOADER_LOGGING", "1"),
                 ("ZEL_LOADER_LOGGING_LEVEL", "trace"),
-                ("ZEL_LOADER_LOG_FILE", LOG),
+                ("ZEL_LOADER_LOG_FILE", FILE),
             ]);
             folder
         }))
     }
 
-    /// The complaints, without those about calls that the program noted as meant to fail.
-    pub(crate) fn after(&self, run: &Run) -> Vec<String> {
-        let log = self.0.as_ref().and_then(|folder| fs::read(folder.path().join(LOG)).ok());
-        let log = String::from_utf8_lossy(log.as_deref().unwrap_or_default());
-        let meant = |call: &str| run.stderr.contains(&format!("{NOTE}{call}="));
-        let layers = log.lines().filter(|line| objected_to(line).is_some_and(|call| !meant(call)));
-        let devices = run.stderr.lines().filter(|line| line.contains("simulator: complaint:"));
-        layers.chain(devices).map(String::from).collect()
+    /// What has been logged. Old loaders log nothing.
+    pub(crate) fn read(&self) -> String {
+        let bytes = self.0.as_ref().and_then(|folder| fs::read(folder.path().join(FILE)).ok());
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     }
+}
+
+/// The name of each call in the log, which has a line such as `… [trace] zeCall(…)` for it.
+pub(crate) fn calls(log: &str) -> BTreeSet<String> {
+    let names =
+        log.lines().filter_map(|line| Some(line.split_once("[trace] ")?.1.split_once('(')?.0));
+    names.filter(|name| name.starts_with("ze")).map(String::from).collect()
+}
+
+/// The complaints, without those about calls that the program noted as meant to fail.
+pub(crate) fn complaints(log: &str, stderr: &str) -> Vec<String> {
+    let meant = |call: &str| stderr.contains(&format!("{NOTE}{call}="));
+    let layers = log.lines().filter(|line| objected_to(line).is_some_and(|call| !meant(call)));
+    let devices = stderr.lines().filter(|line| line.contains("simulator: complaint:"));
+    layers.chain(devices).map(String::from).collect()
 }
 
 /// The call in a line such as `… ERROR (ZE_RESULT_ERROR_INVALID_SIZE) in zeCall(…)`.

@@ -1,0 +1,14 @@
+//! Cases about what only Level Zero has.
+
+mod allocation;
+mod gates;
+mod launches;
+mod lists;
+mod loading;
+mod routes;
+mod runtimes;
+mod unhandled;
+mod validation;
+
+/// The kinds of command list, as the programs name them.
+const LISTS: [&str; 2] = ["immediate", "regular"];
