@@ -20,7 +20,7 @@ SKIPPED = 77
 
 
 def vendor() -> str:
-    """`cuda` or `hip`, as the folder was built."""
+    """`cuda`, `hip` or `level-zero`, as the folder was built."""
     return (ROOT / "vendor.txt").read_text().strip()
 
 

@@ -19,22 +19,29 @@ from suite import report
 from suite.cuda import steps as cuda
 from suite.harness import harness
 from suite.hip import steps as hip
-from suite.step import Result, Step, interrupted, perform, probe
+from suite.level_zero import steps as level_zero
+from suite.level_zero.questions import ask
+from suite.step import Result, Step, Workspace, interrupted, perform, probe
 
 #: For all the steps together. Stopping the last and packing the archive bring it near 8 minutes.
 BUDGET_SECONDS = 440
-#: What the steps that run side by side must leave for one that runs alone.
+#: The most that the steps that run side by side must leave for one that runs alone.
 RESERVED_SECONDS = 200
 
-DEVICE = Step("device", 60, lambda space: str(space.run(probe(f"{vendor()}.device")).json()))
 NO_RUNTIME = "needs the vendor's own libraries, which do not run on a simulated device"
+
+
+def describe_device(space: Workspace) -> str:
+    command = ask("device") if vendor() == "level-zero" else probe(f"{vendor()}.device")
+    return str(space.run(command).json())
 
 
 def all_steps(cases: list[str]) -> list[Step]:
     tests = partial(harness, cases=cases)
     if vendor() == "hip":
         return [*hip.STEPS, Step("harness", 400, hip.where_built(tests), alone=True)]
-    return [*cuda.STEPS, Step("harness", 400, tests, alone=True)]
+    own = cuda.STEPS if vendor() == "cuda" else level_zero.STEPS
+    return [*own, Step("harness", 400, tests, alone=True)]
 
 
 def step_names(text: str) -> list[str]:
@@ -100,7 +107,7 @@ def run_steps(steps: list[Step], work: Path, is_simulated: bool, deadline: float
         return result
 
     alone = [step for step in steps if step.alone]
-    shared_deadline = deadline - RESERVED_SECONDS * len(alone)
+    shared_deadline = deadline - sum(min(step.seconds, RESERVED_SECONDS) for step in alone)
     with ThreadPoolExecutor(min(6, len(os.sched_getaffinity(0)))) as pool:
         running = [pool.submit(run, step, shared_deadline) for step in steps if not step.alone]
     return [it.result() for it in running] + [run(step, deadline) for step in alone]
@@ -114,7 +121,7 @@ def main() -> int:
     deadline = started + BUDGET_SECONDS
     with tempfile.TemporaryDirectory(prefix="krec-hardware-", ignore_cleanup_errors=True) as folder:
         work = Path(folder)
-        results = [device := perform(DEVICE, work, deadline)]
+        results = [device := perform(Step("device", 60, describe_device), work, deadline)]
         if device.verdict == "PASS":
             with device_kept_open() if vendor() == "cuda" else contextlib.nullcontext():
                 results += run_steps(steps, work, "Simulated" in device.answer, deadline)

@@ -14,6 +14,9 @@ from suite.step import OutOfTime, Workspace, judge
 #: What a test that passed may leave, so that the archive has room for the other steps' captures.
 KEPT_BYTES = 128 << 10
 
+#: How the names of each vendor's tests end, or nearly so.
+SUFFIXES = {"cuda": "::cuda", "hip": "::hip", "level-zero": "::level_zero"}
+
 
 def _unpacked_programs(space: Workspace) -> Path:
     """A copy of the programs, so that the built folder stays small and may be read-only."""
@@ -37,7 +40,7 @@ def harness(space: Workspace, cases: list[str]) -> str:
     threads = min(12, max(2, len(os.sched_getaffinity(0))))
     # Captured messages are printed at the end, which a run that is out of time never reaches.
     command = [str(BIN / "cases"), f"--test-threads={threads}", "--nocapture", *cases]
-    command += ["--skip", "::hip" if vendor() == "cuda" else "::cuda"]
+    command += [f"--skip={suffix}" for name, suffix in SUFFIXES.items() if name != vendor()]
     try:
         output = space.attempt(command, env)
     except OutOfTime as stopped:
