@@ -242,12 +242,20 @@ pub struct Attribute {
     /// A device address that belongs to it. Replay relocates it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<Address>,
+    /// Text that belongs to it, such as a compiler's flags.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 impl Attribute {
     /// An attribute that is one number.
     pub fn new(name: &str, value: i64) -> Self {
-        Self { name: name.into(), values: vec![value], address: None }
+        Self::with_values(name, [value])
+    }
+
+    /// An attribute that is a list of numbers.
+    pub fn with_values(name: &str, values: impl IntoIterator<Item = i64>) -> Self {
+        Self { name: name.into(), values: values.into_iter().collect(), address: None, text: None }
     }
 }
 

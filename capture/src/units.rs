@@ -13,9 +13,13 @@ use serde::{Deserialize, Serialize};
 pub struct Address(pub u64);
 
 impl Address {
-    /// Whether this value could be an address: above what 32 bits hold, and within a process's 47.
+    /// Whether this value could be an address: above what 32 bits hold and within a process's 47,
+    /// or where Intel's driver puts device memory, in the sign-extended upper half of 57 or 48 bits.
+    /// The last 1 TiB is left out, as negative numbers lie there.
     pub fn is_plausible(self) -> bool {
         (1 << 32..1 << 47).contains(&self.0)
+            || self.0 >> 48 == 0xff00
+            || (0xffff_8000 << 32..0xffff_ff00 << 32).contains(&self.0)
     }
 
     /// The nearest multiple of `unit` that is not above this address.
@@ -23,9 +27,9 @@ impl Address {
         Self(self.0 - self.0 % unit.0)
     }
 
-    /// The nearest multiple of `unit` that is not below this address.
+    /// The nearest multiple of `unit` that is not below this address, or the last address.
     pub fn align_up(self, unit: Size) -> Self {
-        Self(self.0.next_multiple_of(unit.0))
+        Self(self.0.checked_next_multiple_of(unit.0).unwrap_or(u64::MAX))
     }
 
     /// The values of the aligned 8-byte words in `bytes`, which lie at this address, each with its

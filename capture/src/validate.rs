@@ -9,8 +9,8 @@ const LARGEST_BUFFER: Size = Size::gib(1024);
 const LARGEST_IMAGE: Size = Size::gib(4);
 /// CUDA allows 32 KiB of arguments, and the other vendors less.
 const LARGEST_ARGUMENTS: usize = 1 << 20;
-/// x86-64 has 57 bits of virtual address at most.
-const ADDRESS_LIMIT: u64 = 1 << 57;
+/// Addresses have 57 bits at most. Intel's GPUs use the upper half of them too, sign-extended.
+const NO_ADDRESSES: std::ops::Range<u64> = 1 << 57..0xff << 56;
 
 macro_rules! require {
     ($condition:expr, $($problem:tt)*) => {
@@ -40,7 +40,8 @@ fn check_memory(descriptor: &Descriptor) -> Result<(), String> {
     for Buffer { id, address, size, .. } in descriptor.memory() {
         require!(ids.insert(id), "two buffers have the id {id}");
         require!((Size(1)..=LARGEST_BUFFER).contains(size), "buffer {id} claims {size}");
-        require!(address.0 < ADDRESS_LIMIT, "buffer {id} lies at {address}");
+        let fits = address.0.checked_add(size.0 + 1).is_some();
+        require!(fits && !NO_ADDRESSES.contains(&address.0), "buffer {id} lies at {address}");
     }
     for [low, high] in descriptor.buffers.windows(2).filter_map(<[Buffer]>::first_chunk) {
         let apart = low.range().end() <= high.address;

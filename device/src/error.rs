@@ -21,6 +21,10 @@ impl Error {
         ErrorKind::Unavailable.because(message)
     }
 
+    pub(crate) fn bad_attribute(name: &str) -> Self {
+        ErrorKind::BadImage.because(format!("the attribute {name:?} has the wrong values"))
+    }
+
     /// The error of a wait that gave up after `waited`.
     pub fn timeout(waited: std::time::Duration) -> Self {
         ErrorKind::Timeout.because(format!("the device was still busy after {waited:?}"))

@@ -6,6 +6,7 @@ pub mod arena;
 pub mod cuda;
 mod error;
 pub mod hip;
+pub mod level_zero;
 pub mod streams;
 mod table;
 mod wait;
@@ -25,9 +26,7 @@ pub fn open(api: Api, ordinal: u32, timeout: Duration) -> Result<Box<dyn Device>
     match api {
         Api::Cuda => Ok(Box::new(cuda::open(ordinal, timeout)?)),
         Api::Hip => Ok(Box::new(hip::open(ordinal, timeout)?)),
-        Api::LevelZero => {
-            Err(ErrorKind::Unavailable.because(format!("this krec has no {api} back end")))
-        }
+        Api::LevelZero => Ok(Box::new(level_zero::open(ordinal, timeout)?)),
     }
 }
 
@@ -61,6 +60,15 @@ pub trait VirtualMemory {
 
     /// Lets the device with the ordinal `peer` use one whole mapping.
     fn share(&self, range: Range, peer: u32) -> Result<()>;
+}
+
+/// Passes on the result of making a new mapping `ready`. If that failed, the mapping goes.
+fn unmap_unless_ready(memory: &impl VirtualMemory, range: Range, ready: Result<()>) -> Result<()> {
+    // A fill that timed out is still queued, and would fault if its memory went.
+    if ready.as_ref().is_err_and(|error| error.kind != ErrorKind::Timeout) {
+        let _ = memory.unmap(range);
+    }
+    ready
 }
 
 /// A GPU. Any thread may call it. Each call is done when it returns, and runs on a stream of

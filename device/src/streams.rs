@@ -6,7 +6,7 @@ use std::time::Duration;
 use krec_capture::{Address, Range, Size};
 use parking_lot::Mutex;
 
-use crate::{Device, ErrorKind, Result, poll};
+use crate::{Device, Result, poll};
 
 const STAGING_SIZE: usize = 4 << 20;
 // These have the same values in cuda.h and in hip_runtime_api.h.
@@ -87,10 +87,7 @@ pub(crate) use stream_calls;
 
 /// Turns the answer to a query into whether the work is done.
 fn ready(answer: Result<()>) -> Result<bool> {
-    match answer {
-        Err(error) if error.status == Some(NOT_READY) => Ok(false),
-        answer => answer.map(|()| true),
-    }
+    crate::wait::ready(answer, NOT_READY)
 }
 
 /// While it lives, this thread's calls go to one device, and cannot spoil a stream capture that is
@@ -285,11 +282,7 @@ pub(crate) fn write(device: &impl StreamDevice, mut to: Address, bytes: &[u8]) -
 /// Opens a new mapping to its own device and fills it. If that fails, the mapping goes.
 pub(crate) fn finish_mapping(device: &impl StreamDevice, range: Range, byte: u8) -> Result<()> {
     let ready = device.share(range, device.info().ordinal).and_then(|()| fill(device, range, byte));
-    // A fill that timed out is still queued, and would fault if its memory went.
-    if ready.as_ref().is_err_and(|error| error.kind != ErrorKind::Timeout) {
-        let _ = device.unmap(range);
-    }
-    ready
+    crate::unmap_unless_ready(device, range, ready)
 }
 
 /// Has `launch` queue a kernel on krec's stream, and returns the device's time for it.

@@ -21,3 +21,11 @@ pub fn poll(timeout: Duration, mut done: impl FnMut() -> Result<bool>) -> Result
     }
     Ok(())
 }
+
+/// Turns the answer to a query into whether the work is done, given the driver's status for "no".
+pub(crate) fn ready(answer: Result<()>, not_ready: i32) -> Result<bool> {
+    match answer {
+        Err(error) if error.status == Some(not_ready) => Ok(false),
+        answer => answer.map(|()| true),
+    }
+}

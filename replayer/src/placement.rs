@@ -63,9 +63,11 @@ impl<'a> Placement<'a> {
         for group in homeless {
             // Away from every recorded address, so that a pointer which was missed faults.
             let wide = group.widen_to(STEP);
+            // At the top of the addresses it ends one byte short.
+            let size = wide.size.align_up(STEP);
             let is_clear = |new: &Range| !groups.iter().any(|old| old.overlaps(*new));
-            let places = plans(device.info().ordinal + 1)
-                .map(|plan| Range::new(plan.start + taken, wide.size));
+            let places =
+                plans(device.info().ordinal + 1).map(|plan| Range::new(plan.start + taken, size));
             match placement.reserve(places.filter(is_clear).filter(|_| granule.is_some()))? {
                 Some(new) => {
                     placement.map(group, new.start + (group.start - wide.start), &mappings)?
@@ -79,7 +81,7 @@ impl<'a> Placement<'a> {
                     pieces.into_iter().try_for_each(|piece| placement.allocate(piece))?;
                 }
             }
-            taken += wide.size + STEP;
+            taken += size + STEP;
         }
         placement.backed.sort();
         Ok(placement)
@@ -114,7 +116,8 @@ impl<'a> Placement<'a> {
     /// Maps those of `mappings` that lie in `group`, which now starts at `start`.
     fn map(&mut self, group: Range, start: Address, mappings: &[Range]) -> Result<()> {
         for &recorded in mappings.iter().filter(|mapping| group.contains(mapping.start)) {
-            let now = Range::new(start + (recorded.start - group.start), recorded.size);
+            let now =
+                Range::new(start + (recorded.start - group.start), recorded.size.align_up(PAGE));
             self.device.map(now, POISON)?;
             self.mapped.push(now);
             self.backed.push((recorded, now.start));

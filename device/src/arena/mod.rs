@@ -28,7 +28,7 @@ const LEAD_IN: Size = Size::mib(16 * 1024 + 2560);
 /// The usual distance between two mappings.
 pub const GAP: Size = Size::mib(64);
 /// CUDA promises 256 bytes (`cuMemAlloc` in cuda.h), and textures need 512.
-const ALIGNMENT: Size = Size(512);
+pub const ALIGNMENT: Size = Size(512);
 
 /// The plans in the order in which the device `ordinal` tries them. Each device starts at its own,
 /// so addresses do not depend on the order in which a program uses its devices.
@@ -51,7 +51,7 @@ pub fn reserve_first(
     Err(ErrorKind::AddressTaken.because("the driver gave none of the addresses asked for"))
 }
 
-/// One device's arena. It lasts as long as the process.
+/// One device's arena.
 pub struct Arena {
     plan: Range,
     granule: Size,
@@ -110,9 +110,15 @@ impl Arena {
             && (size >= self.granule || size.align_up(ALIGNMENT) > self.slab_space.largest())
     }
 
-    /// Serves `size` bytes, or returns `None` when the arena is too full for them.
-    pub fn allocate(&mut self, memory: &dyn VirtualMemory, size: Size) -> Result<Option<Address>> {
-        debug_assert!(size > Size::ZERO);
+    /// Serves `size` bytes, or returns `None` when the arena is too full for them. `alignment` is a
+    /// power of two, from [`ALIGNMENT`] to a granule.
+    pub fn allocate(
+        &mut self,
+        memory: &dyn VirtualMemory,
+        size: Size,
+        alignment: Size,
+    ) -> Result<Option<Address>> {
+        debug_assert!(size > Size::ZERO && (ALIGNMENT..=self.granule).contains(&alignment));
         if size > self.limit {
             return Ok(None);
         }
@@ -120,14 +126,19 @@ impl Arena {
             return Ok(self.map(memory, size.align_up(self.granule))?.map(|range| range.start));
         }
         let size = size.align_up(ALIGNMENT);
-        if let Some(block) = self.slab_space.take(size) {
-            return Ok(Some(block.start));
+        // A whole slab is aligned, so no more than that is ever needed.
+        let room = match self.slab_space.take((size + alignment - ALIGNMENT).min(self.granule)) {
+            None => self.map(memory, self.granule)?,
+            found => found,
+        };
+        let Some(room) = room else { return Ok(None) };
+        let start = room.start.align_up(alignment);
+        for rest in [Range::between(room.start, start), Range::between(start + size, room.end())] {
+            if rest.size > Size::ZERO {
+                self.slab_space.give(rest);
+            }
         }
-        let Some(slab) = self.map(memory, self.granule)? else { return Ok(None) };
-        if size < slab.size {
-            self.slab_space.give(Range::between(slab.start + size, slab.end()));
-        }
-        Ok(Some(slab.start))
+        Ok(Some(start))
     }
 
     /// Takes back what [`allocate`](Self::allocate) served. No queued work may use it.
@@ -158,6 +169,15 @@ impl Arena {
             self.slab_space.remove(slab);
             self.unmap(memory, slab.start)
         })
+    }
+
+    /// Gives back all its memory, which no queued work may use, and its plan. It serves no more.
+    pub fn close(&mut self, memory: &dyn VirtualMemory) -> Result<()> {
+        self.limit = Size::ZERO;
+        while let Some((&start, _)) = self.mappings.first_key_value() {
+            self.unmap(memory, start)?;
+        }
+        memory.unreserve(self.plan)
     }
 
     fn map(&mut self, memory: &dyn VirtualMemory, size: Size) -> Result<Option<Range>> {

@@ -70,7 +70,7 @@ impl VirtualMemory for Accounts {
 }
 
 fn serve(arena: &mut Arena, memory: &Accounts, size: Size) -> Option<Range> {
-    arena.allocate(memory, size).unwrap().map(|start| Range::new(start, size))
+    arena.allocate(memory, size, ALIGNMENT).unwrap().map(|start| Range::new(start, size))
 }
 
 #[test]
@@ -135,6 +135,7 @@ proptest! {
     fn blocks_are_mapped_and_disjoint_and_all_memory_comes_back(
         steps in prop::collection::vec(
             (prop_oneof![1..2048u64, 1..GRANULE.0, GRANULE.0 - 600..GRANULE.0 + 2, 1..9u64 << 20],
+             prop_oneof![Just(0), 0..=12u32],
              any::<Option<prop::sample::Index>>()),
             1..200,
         )
@@ -142,15 +143,17 @@ proptest! {
         let (memory, limit) = (Accounts::default(), Size::mib(24));
         let mut arena = Arena::new(&memory, 0, limit).unwrap();
         let mut live: Vec<Range> = Vec::new();
-        for (size, victim) in steps {
+        for (size, shift, victim) in steps {
             if let Some(victim) = victim.filter(|_| !live.is_empty()) {
                 arena.free(&memory, live.swap_remove(victim.index(live.len()))).unwrap();
             }
-            live.extend(serve(&mut arena, &memory, Size(size)));
+            let alignment = Size(ALIGNMENT.0 << shift);
+            let start = arena.allocate(&memory, Size(size), alignment).unwrap();
+            prop_assert_eq!(start.map(|start| start.align_down(alignment)), start);
+            live.extend(start.map(|start| Range::new(start, Size(size))));
             live.sort();
             prop_assert!(memory.total() <= limit);
             for block in &live {
-                prop_assert_eq!(block.start.align_down(ALIGNMENT), block.start);
                 prop_assert!(block.end() <= memory.mapping_of(block.start).end());
             }
             for pair in live.windows(2) {

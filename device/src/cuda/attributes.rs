@@ -155,18 +155,14 @@ impl LaunchAttribute {
         };
         let address = Address::read(&self.value, 0);
         let address = address.filter(|_| id == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW);
-        Some(Ok(Attribute {
-            name: name.into(),
-            values: fields.iter().map(field).collect(),
-            address,
-        }))
+        Some(Ok(Attribute { address, ..Attribute::with_values(name, fields.iter().map(field)) }))
     }
 
     /// The launch attributes among those of a capture.
     pub(super) fn replay(attributes: &[Attribute]) -> Result<Vec<Self>> {
         let mut replayed = Vec::new();
         for attribute in attributes {
-            let Attribute { name, values, address } = attribute;
+            let Attribute { name, values, address, .. } = attribute;
             if let Some(&(_, id, fields)) = LAUNCH.iter().find(|(known, ..)| known == name) {
                 let mut launch = Self::new(id);
                 address.inspect(|address| address.write(&mut launch.value, 0));

@@ -1,0 +1,122 @@
+//! Events of krec's own. The application's may be counter-based, which the host cannot signal.
+
+use std::ptr;
+use std::time::{Duration, Instant};
+
+use super::abi::*;
+use super::{Calls, Gpu, ready};
+use crate::{Result, poll};
+
+/// An event that the host can see, in a pool of its own. It must be dropped, or forgotten, before
+/// its context is destroyed, and not while queued work refers to it.
+pub struct Event {
+    calls: &'static Calls,
+    pool: Handle,
+    handle: Handle,
+}
+
+impl Event {
+    pub(super) fn new(gpu: &Gpu, pool_flags: u32) -> Result<Self> {
+        let Gpu { calls, context, device, .. } = *gpu;
+        let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | pool_flags;
+        let pool_desc = ze_event_pool_desc_t { flags, count: 1, ..Typed::new() };
+        // With this scope, what came before the event is flushed for other engines too.
+        let scope = ZE_EVENT_SCOPE_FLAG_HOST;
+        let desc = ze_event_desc_t { signal: scope, wait: scope, ..Typed::new() };
+        let mut pool = Handle::NULL;
+        // SAFETY: the context and the device are alive, and each call writes one handle.
+        unsafe {
+            calls.zeEventPoolCreate(context, &pool_desc, 1, &device, &mut pool)?;
+            let mut event = Self { calls, pool, handle: Handle::NULL };
+            calls.zeEventCreate(pool, &desc, &mut event.handle).map(|()| event)
+        }
+    }
+
+    /// The driver's handle.
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// Whether it has been signalled.
+    pub fn is_set(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        ready(unsafe { self.calls.zeEventQueryStatus(self.handle) })
+    }
+
+    /// Signals it from the host.
+    pub fn set(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { self.calls.zeEventHostSignal(self.handle) }
+    }
+
+    /// Clears it from the host.
+    pub fn reset(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { self.calls.zeEventHostReset(self.handle) }
+    }
+
+    /// Has it signalled once `list` has done all that it holds now, and `waits` are signalled.
+    ///
+    /// # Safety
+    ///
+    /// The handles are alive, and no other thread appends to the list meanwhile.
+    pub unsafe fn signal_in(&self, list: Handle, waits: &[Handle]) -> Result<()> {
+        let start = if waits.is_empty() { ptr::null() } else { waits.as_ptr() };
+        // SAFETY: as the caller promises.
+        unsafe {
+            self.calls.zeCommandListAppendBarrier(list, self.handle, waits.len() as u32, start)
+        }
+    }
+
+    /// Has what `list` is given from now on wait for it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`signal_in`](Self::signal_in).
+    pub unsafe fn await_in(&self, list: Handle) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { self.calls.zeCommandListAppendWaitOnEvents(list, 1, &self.handle) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: both are alive, and these fail only when the device is lost.
+        unsafe {
+            if self.handle != Handle::NULL {
+                let _ = self.calls.zeEventDestroy(self.handle);
+            }
+            let _ = self.calls.zeEventPoolDestroy(self.pool);
+        }
+    }
+}
+
+impl Gpu {
+    /// A new event, which is not signalled.
+    pub fn event(&self) -> Result<Event> {
+        Event::new(self, 0)
+    }
+
+    /// Fails if a kernel has faulted.
+    pub fn check(&self) -> Result<()> {
+        // SAFETY: the device is alive.
+        match unsafe { self.calls.zeDeviceGetStatus(self.device) } {
+            Err(error) if error.status == Some(ZE_RESULT_ERROR_DEVICE_LOST) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`poll`], and fails if a kernel faults meanwhile. A query never says so
+    /// (`EventImp::queryStatus`); the device's status does, at the cost of system calls.
+    pub fn poll(&self, timeout: Duration, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+        const CHECK_EVERY: Duration = Duration::from_millis(10);
+        let mut checked = Instant::now();
+        poll(timeout, || {
+            if checked.elapsed() > CHECK_EVERY {
+                checked = Instant::now();
+                self.check()?;
+            }
+            done()
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! The Level Zero back end.
+//!
+//! The replayer opens a device through the loader with [`open`]. The shim works below the loader: it
+//! wraps each device of each of the application's contexts in a [`Gpu`], on that driver's own calls.
+//! Sources named are those of Intel's compute-runtime.
+
+pub mod abi;
+mod calls;
+mod engines;
+mod events;
+mod gpu;
+mod kernel;
+mod memory;
+mod program;
+pub mod tables;
+
+use std::ffi::CStr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use abi::*;
+pub use calls::{Calls, ready};
+pub use events::Event;
+pub use gpu::Gpu;
+pub use kernel::Settings;
+pub use program::{Constant, Recipe};
+
+use crate::{ErrorKind, Result, table};
+
+/// The loader's sonames.
+pub const SONAMES: &[&CStr] = &[c"libze_loader.so.1", c"libze_loader.so"];
+
+/// A device, and the driver's handle of itself that it belongs to.
+#[derive(Clone, Copy)]
+pub struct Found {
+    /// The driver.
+    pub driver: Handle,
+    /// The device.
+    pub device: Handle,
+}
+
+impl Calls {
+    /// The GPUs of `driver`.
+    ///
+    /// # Safety
+    ///
+    /// `driver` is one that these calls have given.
+    pub unsafe fn gpus(&self, driver: Handle) -> Result<Vec<Found>> {
+        // SAFETY: as the caller promises; the driver writes no more than it is told.
+        let all =
+            calls::list(Handle::default, |n, out| unsafe { self.zeDeviceGet(driver, n, out) })?;
+        let is_gpu = |&device: &Handle| {
+            let mut properties = ze_device_properties_t::new();
+            // SAFETY: the driver has just named the device.
+            unsafe { self.zeDeviceGetProperties(device, &mut properties) }.is_ok()
+                && properties.r#type == ZE_DEVICE_TYPE_GPU
+        };
+        Ok(all.into_iter().filter(is_gpu).map(|device| Found { driver, device }).collect())
+    }
+
+    /// Whether `part` is `whole` or one of its sub-devices, at any depth.
+    ///
+    /// # Safety
+    ///
+    /// `whole` is a device that these calls have given.
+    pub unsafe fn is_part_of(&self, part: Handle, whole: Handle) -> bool {
+        // SAFETY: as the caller promises; the driver writes no more than it is told.
+        unsafe {
+            let parts =
+                || calls::list(Handle::default, |n, out| self.zeDeviceGetSubDevices(whole, n, out));
+            part == whole || parts().unwrap_or_default().iter().any(|&it| self.is_part_of(part, it))
+        }
+    }
+}
+
+/// Loads the loader, and opens one of the GPUs of all its drivers in a new context.
+pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
+    static LOADED: OnceLock<Result<Calls>> = OnceLock::new();
+    // SAFETY: these are the loader's exports, and it is never unloaded.
+    let load = || table::load("Level Zero loader", SONAMES).map(|find| unsafe { Calls::new(find) });
+    let calls = LOADED.get_or_init(load).as_ref().map_err(Clone::clone)?;
+    let (mut gpus, mut context) = (Vec::new(), Handle::NULL);
+    // SAFETY: each handle is one that the loader has just given, and it writes no more than it is
+    // told.
+    unsafe {
+        calls.zeInit(ZE_INIT_FLAG_GPU_ONLY).map_err(|error| {
+            ErrorKind::Unavailable
+                .because(format!("no Level Zero driver finds a GPU here: {error}"))
+        })?;
+        for driver in calls::list(Handle::default, |count, out| calls.zeDriverGet(count, out))? {
+            gpus.extend(calls.gpus(driver)?);
+        }
+        let found = gpus.get(ordinal as usize).ok_or_else(|| {
+            let count = gpus.len();
+            ErrorKind::Unavailable.because(format!(
+                "there is no Level Zero device {ordinal}: this machine has {count}"
+            ))
+        })?;
+        calls.zeContextCreate(found.driver, &ze_context_desc_t::new(), &mut context)?;
+        Gpu::new(calls, *found, context, ordinal, timeout)
+    }
+}
