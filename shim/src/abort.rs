@@ -1,9 +1,10 @@
-//! Lets the recorder write down a fault before ROCm aborts the process for it.
+//! Lets the recorder write down a fault before a driver aborts the process for it.
 //!
-//! When a kernel faults, a thread of the runtime's calls `abort` (`VMFaultHandler` in ROCr's
-//! runtime.cpp, `callbackQueue` in clr's rocdevice.cpp). While a captured kernel runs, `SIGABRT` is
-//! caught, and that thread completes the capture: the launching one may be stuck in the runtime.
-//! Then the abort goes on, to the application's own handler if it has one.
+//! When a kernel faults, a thread of ROCm's calls `abort` (`VMFaultHandler` in ROCr's runtime.cpp,
+//! `callbackQueue` in clr's rocdevice.cpp), and so does the thread that notices it in Intel's driver
+//! (`Drm::checkResetStatus`). While a captured kernel runs, `SIGABRT` is caught, and that thread
+//! completes the capture: the launching one may be stuck in the driver. Then the abort goes on, to
+//! the application's own handler if it has one.
 
 use std::ffi::c_int;
 use std::time::Duration;
@@ -15,22 +16,39 @@ use parking_lot::Mutex;
 use crate::objects::is_called_from;
 use crate::recorder::backend::LastWords;
 
-/// The application's action, while ours is in its place, and what to do first.
-static WATCHING: Mutex<Option<(sigaction, LastWords)>> = Mutex::new(None);
+static WATCHING: Mutex<Option<Watching>> = Mutex::new(None);
 
-/// While it lives, an abort by the runtime is caught. There is one capture at a time, and so one
+struct Watching {
+    /// The application's action, while ours is in its place.
+    theirs: sigaction,
+    driver: &'static str,
+    libraries: &'static [&'static str],
+    last_words: LastWords,
+}
+
+/// The first backtrace loads the unwinder, which must not be left to a signal handler.
+pub fn prepare() {
+    is_called_from(&[]);
+}
+
+/// While it lives, an abort by the driver is caught. There is one capture at a time, and so one
 /// watch.
 pub struct Watch(());
 
 impl Watch {
-    pub fn start(last_words: LastWords) -> Self {
+    /// `driver` is what the user calls `libraries`.
+    pub fn start(
+        driver: &'static str,
+        libraries: &'static [&'static str],
+        last_words: LastWords,
+    ) -> Self {
         let mut watching = WATCHING.lock();
         // SAFETY: zeros are an empty mask and no flags, and the handler has the plain signature.
         unsafe {
             let (mut ours, mut theirs): (sigaction, sigaction) = mem::zeroed();
             ours.sa_sigaction = on_abort as *const () as usize;
             libc::sigaction(SIGABRT, &ours, &mut theirs);
-            *watching = Some((theirs, last_words));
+            *watching = Some(Watching { theirs, driver, libraries, last_words });
         }
         Self(())
     }
@@ -38,7 +56,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Some((theirs, _)) = WATCHING.lock().take() {
+        if let Some(Watching { theirs, .. }) = WATCHING.lock().take() {
             restore(&theirs);
         }
     }
@@ -59,11 +77,12 @@ fn restore(theirs: &sigaction) {
 extern "C" fn on_abort(_: c_int) {
     let mut watching = WATCHING.try_lock_for(Duration::from_secs(5));
     match watching.as_mut().and_then(|watching| watching.take()) {
-        Some((theirs, last_words)) => {
-            // A signal handler may not allocate or write files in general. The runtime's call of
+        Some(Watching { theirs, driver, libraries, last_words }) => {
+            // A signal handler may not allocate or write files in general. The driver's call of
             // `abort` is an ordinary one, made with none of the locks that those need.
-            if is_called_from(&["libhsa-runtime64", "libamdhip64"]) {
-                let speak = || last_words("an error for which ROCm aborts the process");
+            if is_called_from(libraries) {
+                let speak =
+                    || last_words(&format!("an error for which {driver} aborts the process"));
                 let _ = panic::catch_unwind(panic::AssertUnwindSafe(speak));
             }
             restore(&theirs);

@@ -8,6 +8,9 @@ use std::panic::{self, AssertUnwindSafe};
 /// A driver's return code. 0 is success for every vendor.
 pub type Status = c_int;
 
+/// An address that is never allocated. The driver is asked about it in a vacant one's place.
+pub const NOWHERE: u64 = 0x200;
+
 thread_local! {
     static IN_HOOK: Cell<bool> = const { Cell::new(false) };
 }
@@ -41,7 +44,12 @@ impl<'a, V> Call<'a, V> {
 
     /// Makes the call, unless it has been made, and returns the driver's answer.
     pub fn forward(&self) -> Status {
-        let status = self.status.get().unwrap_or_else(self.real);
+        self.forward_as(self.real)
+    }
+
+    /// Has `instead` stand for the call, unless that has been made.
+    pub fn forward_as(&self, instead: impl FnOnce() -> Status) -> Status {
+        let status = self.status.get().unwrap_or_else(instead);
         self.status.set(Some(status));
         status
     }
@@ -53,6 +61,12 @@ impl<'a, V> Call<'a, V> {
         }
         self.forward()
     }
+}
+
+/// `count` values at `start`, which may be null when there are none.
+pub unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
+    // SAFETY: the caller passes an array of the application's, and its length.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
 }
 
 /// The stack arguments of a call whose signature a hook does not spell out.

@@ -21,12 +21,17 @@ type Pointer = *mut c_void;
 type LookUp = unsafe extern "C" fn(Pointer, *const c_char, Pointer) -> Pointer;
 
 /// Every library that the shim hooks.
-static LIBRARIES: [&Library; 3] =
-    [&crate::cuda::LIBRARY, &crate::hip::LIBRARY, &crate::hip::rocr::LIBRARY];
+static LIBRARIES: [&Library; 4] = [
+    &crate::cuda::LIBRARY,
+    &crate::hip::LIBRARY,
+    &crate::hip::rocr::LIBRARY,
+    &crate::level_zero::LIBRARY,
+];
 
 /// A function that the shim exports in a driver's place.
 pub struct Hook {
     pub name: &'static str,
+    /// Null for one that is only swapped in when it is looked up.
     pub ours: *const (),
 }
 
@@ -44,6 +49,8 @@ pub struct Library {
     sonames: &'static [&'static CStr],
     hooks: &'static [Hook],
     loaded: OnceLock<Loaded>,
+    /// Takes the place of [`swap`](Self::swap) where a vendor can have several drivers at once.
+    swap_by_name: Option<fn(&str, Pointer) -> Pointer>,
 }
 
 /// A driver that the application has loaded. The shim's reference keeps it so.
@@ -54,6 +61,16 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// The library at `path`, if the application has loaded it.
+    pub fn at(path: &CStr) -> Option<Self> {
+        already_open(path.as_ptr()).map(|handle| Self { handle: handle as usize, real: Vec::new() })
+    }
+
+    /// All that comes after the shim in a global search.
+    fn next() -> Self {
+        Self { handle: RTLD_NEXT as usize, real: Vec::new() }
+    }
+
     /// The driver's own export, or null.
     pub fn find(&self, name: &CStr) -> Pointer {
         // SAFETY: the handle is never closed. A miss must not show in the application's `dlerror`.
@@ -69,7 +86,34 @@ impl Loaded {
 
 impl Library {
     pub const fn new(sonames: &'static [&'static CStr], hooks: &'static [Hook]) -> Self {
-        Self { sonames, hooks, loaded: OnceLock::new() }
+        Self { sonames, hooks, loaded: OnceLock::new(), swap_by_name: None }
+    }
+
+    /// A library whose look-ups are answered by `swap`, from the name and what was found.
+    pub const fn swapped_by(
+        sonames: &'static [&'static CStr],
+        hooks: &'static [Hook],
+        swap: fn(&str, Pointer) -> Pointer,
+    ) -> Self {
+        Self { sonames, hooks, loaded: OnceLock::new(), swap_by_name: Some(swap) }
+    }
+
+    /// What a program that is linked to `name` would call without the shim. If that is not in the
+    /// global scope, it came with a plugin: as this library, or else as any that has the name.
+    pub fn behind(&self, name: &CStr) -> Option<Pointer> {
+        let found = |library: &Loaded| {
+            Some(library.find(name)).filter(|&it| !it.is_null() && !self.is_hook(it))
+        };
+        let in_file = |path: &CString| {
+            let library = Loaded::at(path)?;
+            found(&library).or_else(|| {
+                // SAFETY: this gives up the reference that was just taken.
+                unsafe { libc::dlclose(library.handle as Pointer) };
+                None
+            })
+        };
+        (found(&Loaded::next()).or_else(|| found(self.loaded()?)))
+            .or_else(|| crate::objects::paths().iter().find_map(in_file))
     }
 
     /// The driver, once the application has loaded it. The shim never does.
@@ -96,8 +140,7 @@ impl Library {
     pub fn real(&self, index: usize) -> Option<*const ()> {
         let real = match self.loaded() {
             Some(loaded) => loaded.real[index] as Pointer,
-            None => Loaded { handle: RTLD_NEXT as usize, real: Vec::new() }
-                .find(&self.hooks[index].c_name()),
+            None => Loaded::next().find(&self.hooks[index].c_name()),
         };
         (!real.is_null()).then_some(real.cast_const().cast())
     }
@@ -165,15 +208,14 @@ unsafe extern "C" fn dlsym(_handle: Pointer, _name: *const c_char) -> Pointer {
 /// Chooses the function that answers a look-up.
 unsafe extern "C" fn route(handle: Pointer, name: *const c_char, caller: Pointer) -> LookUp {
     // SAFETY: `dlsym` takes a C string.
-    if name.is_null() || hook_named(unsafe { CStr::from_ptr(name) }).is_none() {
-        return libc_look_up();
-    }
+    let hook = (!name.is_null()).then(|| hook_named(unsafe { CStr::from_ptr(name) })).flatten();
+    let Some((_, hook)) = hook else { return libc_look_up() };
     if handle != RTLD_DEFAULT && handle != RTLD_NEXT {
         return look_up_in;
     }
     // A global search that finds the shim's export is right as long as the driver's lies behind it.
     // SAFETY: as above.
-    let behind = !unsafe { libc_dlsym(RTLD_NEXT, name) }.is_null();
+    let behind = hook.ours.is_null() || !unsafe { libc_dlsym(RTLD_NEXT, name) }.is_null();
     if behind || (handle == RTLD_NEXT && !is_loaded_before_shim(caller)) {
         libc_look_up()
     } else {
@@ -196,13 +238,18 @@ unsafe extern "C" fn look_up_in(handle: Pointer, name: *const c_char, _: Pointer
             return libc_dlsym(handle, name);
         };
         // The shim's own calls come first, as `dlerror` must describe the caller's.
-        library.loaded();
+        if library.swap_by_name.is_none() {
+            library.loaded();
+        }
         let mut found = libc_dlsym(handle, name);
-        if found == hook.ours as Pointer {
+        if !found.is_null() && found == hook.ours as Pointer {
             // The handle is the whole program's. What lies behind the shim there may be nothing.
             found = libc_dlsym(RTLD_NEXT, name);
         }
-        library.swap(found)
+        match library.swap_by_name {
+            Some(swap) if !found.is_null() => swap(hook.name, found),
+            _ => library.swap(found),
+        }
     }
 }
 

@@ -3,10 +3,12 @@
 //! [`interpose`] puts a vendor's hooks in the application's way. A hook turns the vendor's call
 //! into a neutral one to the [`recorder`], which decides, snapshots and writes.
 
+mod abort;
 mod cuda;
 mod hip;
 mod hook;
 mod interpose;
+mod level_zero;
 mod lifecycle;
 mod objects;
 mod recorder;

@@ -9,10 +9,23 @@ use std::{ptr, slice};
 use libc::dl_phdr_info;
 
 /// A loaded program or library.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Object {
     base: u64,
-    path: CString,
+    pub path: CString,
+}
+
+impl Object {
+    /// The name of its file up to the first dot, such as `libze_intel_gpu`.
+    pub fn name(&self) -> String {
+        let path = self.path.to_string_lossy();
+        path.rsplit('/').next().and_then(|file| file.split('.').next()).unwrap_or_default().into()
+    }
+
+    /// Whether it is one of the libraries `names`.
+    pub fn is_any_of(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| is_library(&self.path, name))
+    }
 }
 
 /// Whether `wanted` says so of any object, given its path and its segments. This allocates nothing.
@@ -64,6 +77,16 @@ pub fn path_of(name: &str) -> Option<CString> {
         found.is_some()
     });
     found
+}
+
+/// The path of each loaded library.
+pub fn paths() -> Vec<CString> {
+    let mut paths = Vec::new();
+    any_object(&mut |path, _| {
+        paths.extend((!path.is_empty()).then(|| path.into()));
+        false
+    });
+    paths
 }
 
 /// Whether a function on this thread's stack lies in one of the libraries `names`.

@@ -11,11 +11,11 @@ use krec_device::cuda::sys::{CUfunction, CUkernel, CUlibrary, CUlibraryOption, C
 use krec_image::cuda::{WRAPPER_MAGIC, Wrapper, extent};
 
 use super::{Call, Cuda};
-use crate::hook::Status;
+use crate::hook::{Status, array};
 use crate::recorder::image::Part;
 use crate::streamed::code::{Parts, in_file, measure};
 use crate::streamed::functions::{Entry, Owner, name};
-use crate::streamed::{Values, Vendor, afterwards, array};
+use crate::streamed::{Values, Vendor, afterwards};
 
 /// The images that `start` stands for: itself, or those that the runtime's wrapper there points to.
 ///

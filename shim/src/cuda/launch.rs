@@ -13,11 +13,11 @@ use krec_device::streams::{Stream, StreamDevice};
 use krec_device::{ErrorKind, Kernel};
 
 use super::{Call, Cuda};
-use crate::hook::Status;
+use crate::hook::{Status, array};
 use crate::recorder::backend::{self, Description, Failure, Launch};
 use crate::recorder::image::Image;
 use crate::streamed::functions::{Entry, Owner};
-use crate::streamed::{self, Values, arguments, array, recording};
+use crate::streamed::{self, Values, arguments, recording};
 
 type Context = streamed::Context<Driver>;
 

@@ -10,10 +10,9 @@ use krec_device::cuda::sys::{CUctx_flags, CUdeviceptr};
 use krec_device::streams::StreamDevice;
 
 use super::{Call, Cuda};
-use crate::hook::Status;
+use crate::hook::{NOWHERE, Status, array};
 use crate::recorder::{Buffer, Place};
-use crate::streamed::memory::FIRST_BUFFER_ID;
-use crate::streamed::{NOWHERE, array, recording, status_of};
+use crate::streamed::{recording, status_of};
 
 pub unsafe fn address_range(
     call: &Call,
@@ -43,7 +42,7 @@ unsafe fn answer(cuda: &Cuda, buffer: &Buffer, attribute: c_uint, value: *mut c_
     } else if is(CU_POINTER_ATTRIBUTE_RANGE_SIZE) {
         buffer.range.size.0
     } else if is(CU_POINTER_ATTRIBUTE_BUFFER_ID) {
-        FIRST_BUFFER_ID + buffer.id.0
+        buffer.driver_id()
     } else if is(CU_POINTER_ATTRIBUTE_CONTEXT) {
         cuda.key_of(&*buffer.context).unwrap_or(0) as u64
     } else if is(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {

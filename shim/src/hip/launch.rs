@@ -10,8 +10,8 @@ use krec_device::streams::Stream;
 
 use super::pending::Request;
 use super::{Call, Handle};
-use crate::hook::Status;
-use crate::streamed::{Values, afterwards, array};
+use crate::hook::{Status, array};
+use crate::streamed::{Values, afterwards};
 
 fn shape(grid: dim3, block: dim3, shared_bytes: usize) -> Shape {
     let three = |dim3 { x, y, z }| Dim3([x, y, z]);

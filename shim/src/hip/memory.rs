@@ -10,10 +10,9 @@ use krec_capture::{Address, BufferKind};
 use krec_device::hip::abi::*;
 
 use super::{Call, Hip};
-use crate::hook::Status;
+use crate::hook::{NOWHERE, Status, array};
 use crate::recorder::{Buffer, Place};
-use crate::streamed::memory::FIRST_BUFFER_ID;
-use crate::streamed::{NOWHERE, Values, afterwards, array, recording, status_of};
+use crate::streamed::{Values, afterwards, recording, status_of};
 
 /// Only the runtime knows the pitch, so it serves these.
 pub unsafe fn allocate_pitched(
@@ -69,7 +68,7 @@ unsafe fn amend(buffer: &Buffer, attribute: c_uint, value: *mut c_void) {
                 value.cast::<u32>().write_unaligned(buffer.range.size.0 as u32)
             }
             HIP_POINTER_ATTRIBUTE_BUFFER_ID => {
-                value.cast::<u32>().write_unaligned((FIRST_BUFFER_ID + buffer.id.0) as u32)
+                value.cast::<u32>().write_unaligned(buffer.driver_id() as u32)
             }
             _ => {}
         }

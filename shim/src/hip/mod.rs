@@ -2,7 +2,6 @@
 //! each of the other files here handles one family. Sources named are those of AMD's clr, branch
 //! 6.3.
 
-mod abort;
 mod calls;
 mod code;
 mod devices;
@@ -17,11 +16,10 @@ use std::time::Duration;
 
 use krec_device::hip::{self, Gpu, Rocm};
 
-use crate::hook::Status;
+use crate::hook::{NOWHERE, Status};
 use crate::interpose::{Library, Loaded};
-use crate::objects::is_called_from;
 use crate::recorder::Lifetime;
-use crate::streamed::{NOWHERE, State, Vendor, status_of};
+use crate::streamed::{State, Vendor, status_of};
 
 pub static LIBRARY: Library = Library::new(hip::SONAMES, calls::HOOKS);
 
@@ -44,8 +42,7 @@ impl Vendor for Rocm {
     }
 
     fn new(runtime: &Loaded) -> Self {
-        // The first backtrace loads the unwinder, which must not be left to a signal handler.
-        is_called_from(&[]);
+        crate::abort::prepare();
         // SAFETY: these are the runtime's own exports, and the shim keeps it loaded.
         unsafe { Rocm::new(|name| runtime.find(name)) }
     }

@@ -11,8 +11,8 @@ use krec_device::hip::{COOPERATIVE, Rocm};
 use krec_device::streams::{Stream, StreamDevice};
 use krec_device::{Device, ErrorKind};
 
-use super::abort::Watch;
 use super::{Call, Handle, Hip, registry};
+use crate::abort::Watch;
 use crate::hook::Status;
 use crate::recorder::backend::{self, Description, Failure, LastWords, Launch};
 use crate::recorder::image::Image;
@@ -192,7 +192,7 @@ impl Launch for HipLaunch<'_> {
     }
 
     fn watch_for_death(&self, last_words: impl FnOnce() -> LastWords) -> impl Sized {
-        Watch::start(last_words())
+        Watch::start("ROCm", &["libhsa-runtime64", "libamdhip64"], last_words())
     }
 
     fn wait(&self, timeout: Duration) -> krec_device::Result<()> {

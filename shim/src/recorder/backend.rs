@@ -13,6 +13,12 @@ use super::image::Image;
 pub trait Context: Send + Sync {
     fn device(&self) -> &dyn Device;
 
+    /// Whether its memory is its own, so that it needs an arena of its own. Otherwise all the
+    /// contexts of a device share one.
+    fn is_separate(&self) -> bool {
+        false
+    }
+
     /// Fails with [`Failure::Later`] while krec's own calls could disturb the application, as when
     /// it is capturing a stream into a graph.
     fn check_available(&self) -> Result<(), Failure>;
@@ -58,6 +64,7 @@ pub trait Launch {
 pub type LastWords = Box<dyn FnOnce(&str) + Send>;
 
 /// What only the vendor's side can say of a launch.
+#[derive(Clone)]
 pub struct Description {
     pub image: Arc<Image>,
     /// The values, with no pointers marked yet.
@@ -69,7 +76,7 @@ pub struct Description {
 }
 
 /// Why a selected launch was not captured.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Failure {
     /// Not now. The kernel's next launch is tried in this one's place.
     Later(&'static str),
@@ -77,6 +84,10 @@ pub enum Failure {
     /// Nothing more can be written to the directory.
     Disk(String),
     Other(String),
+}
+
+impl Failure {
+    pub const CAPTURING: Self = Self::Later("a stream was being captured into a graph");
 }
 
 impl fmt::Display for Failure {

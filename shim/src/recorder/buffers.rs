@@ -23,6 +23,26 @@ pub struct Buffer {
     pub synchronous: bool,
 }
 
+impl Buffer {
+    /// The id of an arena buffer, for the application. It is apart from the driver's, which count up
+    /// from 1, in 32 bits too.
+    pub fn driver_id(&self) -> u64 {
+        (1 << 48 | 1 << 31) + self.id.0
+    }
+
+    /// Answers a question about the buffer's range.
+    ///
+    /// # Safety
+    ///
+    /// Each pointer is null, or where the application wants that answer.
+    pub unsafe fn write_range(&self, base: *mut u64, size: *mut usize) {
+        // SAFETY: as the caller promises.
+        let (base, size) = unsafe { (base.as_mut(), size.as_mut()) };
+        base.into_iter().for_each(|base| *base = self.range.start.0);
+        size.into_iter().for_each(|size| *size = self.range.size.as_usize());
+    }
+}
+
 /// What ends a buffer, if it is not freed first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {

@@ -1,5 +1,4 @@
-//! The two steps of a capture, before and after the launch, and the pause in the hook that joins
-//! them.
+//! The two steps of a capture, before and after the launch, and the pause that joins them.
 
 use std::sync::Arc;
 
@@ -8,7 +7,6 @@ use krec_capture::{
     Target, demangle, printable,
 };
 use krec_device::ErrorKind;
-use krec_settings::Memory;
 
 use super::Recorder;
 use super::backend::{Context, Description, Failure, LastWords, Launch};
@@ -16,7 +14,6 @@ use super::gate::Pass;
 use super::select::{Selected, Site};
 use super::snapshot::Snapshot;
 use super::survey::Globals;
-use crate::hook::Call;
 
 /// A capture whose prologue is on disk, and whose kernel has yet to end.
 struct Begun {
@@ -26,22 +23,22 @@ struct Begun {
 }
 
 impl Recorder {
-    /// Makes a selected launch between the two steps, and says whether it ran.
-    pub(super) fn capture<V>(
+    /// Has `make` start a selected launch between the two steps. Both say whether it ran.
+    pub fn capture(
         &'static self,
         pass: &Pass,
         selected: Selected,
         launch: &impl Launch,
-        call: &Call<V>,
+        make: impl FnOnce() -> bool,
     ) -> bool {
         let timeout = self.settings.timeout;
-        let saves_memory = self.settings.memory != Memory::None;
+        let saves_memory = self.saves_memory();
         let begun = self.output.check_open().and_then(|()| {
             let context = launch.context()?;
             context.check_available()?;
             let closed = pass.close(timeout)?;
             // Another thread may have taken the last place while this one waited.
-            if !self.selector.has_room(selected.site) {
+            if !self.selector.has_room(&selected.site) {
                 return Ok(None);
             }
             if saves_memory {
@@ -57,7 +54,7 @@ impl Recorder {
         let prologue = begun.as_ref().ok().and_then(Option::as_ref).filter(|_| saves_memory);
         let watch = prologue
             .map(|(begun, _)| launch.watch_for_death(|| self.last_words(&begun.descriptor)));
-        let accepted = call.forward() == 0;
+        let accepted = make();
         let ended = watch.map_or(Ok(()), |_watch| launch.wait(timeout));
         match begun {
             Ok(Some((begun, _closed))) => {
@@ -75,14 +72,19 @@ impl Recorder {
                 ran
             }
             Err(failure) if accepted => {
-                if !matches!(failure, Failure::Later(_)) {
-                    self.selector.spend(selected.site, false);
-                }
-                self.ledger.skip(&selected.site.kernel, &failure);
+                self.skip(&selected, &failure);
                 true
             }
             Ok(None) | Err(_) => accepted,
         }
+    }
+
+    /// Gives up on a selected launch.
+    pub fn skip(&self, selected: &Selected, failure: &Failure) {
+        if !matches!(failure, Failure::Later(_)) {
+            self.selector.spend(&selected.site, false);
+        }
+        self.ledger.skip(&selected.site.kernel, failure);
     }
 
     /// Puts the capture on disk as it stands before the launch, so that it outlives a crash.
@@ -93,7 +95,7 @@ impl Recorder {
         description: Description,
     ) -> Result<Begun, Failure> {
         let Description { image, arguments, attributes, globals, mut warnings } = description;
-        let (site, device) = (selected.site, context.device());
+        let (site, device) = (&selected.site, context.device());
         warnings.extend(self.ledger.caveats());
         let (parts, mut snapshot) = (image.needed_parts(device)?, Snapshot::new(context.clone()));
         let descriptor = self.output.write(|writer| {
@@ -119,7 +121,7 @@ impl Recorder {
                 buffers: Vec::new(),
                 globals: Vec::new(),
             };
-            if self.settings.memory != Memory::None {
+            if self.saves_memory() {
                 let globals = Globals { image_serial: image.serial, placed: &globals };
                 snapshot.prologue(
                     writer.store(),

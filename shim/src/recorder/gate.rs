@@ -26,7 +26,6 @@ struct Flag(AtomicBool);
 
 thread_local! {
     static FLAG: Cell<Option<Arc<Flag>>> = const { Cell::new(None) };
-
 }
 
 /// A thread's way through the gate.
@@ -47,13 +46,7 @@ impl Gate {
         // A thread that is ending has lost its flag, and makes a new one for each call.
         let flag = FLAG.try_with(Cell::take).ok().flatten().unwrap_or_else(|| self.new_flag());
         let pass = Pass { gate: self, flag: Some(flag) };
-        // Either this thread sees the gate closed or the closer sees the flag, as both write first.
-        pass.flag().store(true, SeqCst);
-        if self.closed.load(SeqCst) {
-            pass.flag().store(false, Release);
-            let _open = self.closer.lock();
-            pass.flag().store(true, SeqCst);
-        }
+        pass.raise();
         work(&pass)
     }
 
@@ -68,6 +61,29 @@ impl Gate {
 impl Pass<'_> {
     fn flag(&self) -> &AtomicBool {
         &self.flag.as_ref().expect("taken only in `drop`").0
+    }
+
+    fn raise(&self) {
+        // Either this thread sees the gate closed or the closer sees the flag, as both write first.
+        self.flag().store(true, SeqCst);
+        if self.gate.closed.load(SeqCst) {
+            self.flag().store(false, Release);
+            let _open = self.gate.closer.lock();
+            self.flag().store(true, SeqCst);
+        }
+    }
+
+    /// Steps out of the gate for `wait`, which may be waiting for another thread's capture.
+    pub fn aside<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.flag().store(false, Release);
+        let result = wait();
+        self.raise();
+        result
+    }
+
+    /// Runs `work`, [aside](Self::aside) if it `may_wait`.
+    pub fn aside_if<T>(&self, may_wait: bool, work: impl FnOnce() -> T) -> T {
+        if may_wait { self.aside(work) } else { work() }
     }
 
     /// Closes the gate, and waits for the threads that are passing. One may be blocked in the

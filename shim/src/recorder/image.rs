@@ -27,7 +27,7 @@ pub struct Image {
 /// The bytes of an image. Libraries hold hundreds of MiB of them and few are ever captured, so
 /// those that will stay where they are are not copied.
 pub enum Part {
-    Copied(Vec<u8>),
+    Copied(Arc<[u8]>),
     /// The application has promised to keep them while the image is loaded.
     Preserved(*const [u8]),
     /// They lie in a read-only part of a program or library, and last until that is unloaded.
@@ -75,11 +75,15 @@ impl Image {
         self.parts()?.into_iter().map(|part| Ok(device.select(part)?)).collect()
     }
 
-    /// The same for two loads of the same code.
+    /// The same for two loads of the same code with the same options.
     pub fn identity(&self) -> Option<Hash> {
         if self.identity.get().is_none() {
             // Not inside the cell's lock: finding the parts calls the loader.
-            let _ = self.identity.set(self.parts().ok().map(|parts| Hash::of(parts[0])));
+            let identity = self.parts().ok().map(|parts| {
+                let hashes: Vec<_> = parts.into_iter().map(Hash::of).collect();
+                Hash::of(format!("{hashes:?} {:?}", self.options).as_bytes())
+            });
+            let _ = self.identity.set(identity);
         }
         self.identity.get().copied().flatten()
     }

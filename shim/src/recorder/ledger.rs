@@ -60,14 +60,14 @@ impl Ledger {
     }
 
     /// Warns, once, that the program has made a call that krec does not follow.
-    pub fn unhandled(&self, call: &'static str, consequence: &str) {
+    pub(super) fn unhandled(&self, call: &'static str, consequence: &str) {
         if self.0.lock().unhandled.insert(call) {
             log::warn!("{call} is not handled: {consequence}");
         }
     }
 
     /// Adds a warning to every later capture.
-    pub fn add_caveat(&self, caveat: &'static str) {
+    pub(super) fn add_caveat(&self, caveat: &'static str) {
         self.0.lock().caveats.insert(caveat);
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use krec_capture::{Address, BufferKind, Range, Size};
+use krec_capture::{Address, Api, BufferKind, Range, Size};
 use krec_device::ErrorKind;
 use krec_device::arena::Arena;
 use krec_settings::{Job, Settings};
@@ -14,15 +14,28 @@ use super::backend::{Context, Failure, same};
 use super::buffers::{Buffer, Buffers, Lifetime};
 
 /// How long krec waits for work that the application's call would not have waited for.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub const PATIENCE: Duration = Duration::from_secs(1);
+/// How much freed memory may be held back before a free that would not wait does.
+const MOST_HELD_BACK: Size = Size::mib(256);
 
 pub struct Allocations {
     settings: Settings,
     arena_wanted: bool,
     buffers: Mutex<Buffers>,
-    /// Each device's arena, or `None` where there can be none.
-    arenas: Mutex<HashMap<u32, Option<Arc<Mutex<Served>>>>>,
+    /// Each arena, or `None` where there can be none.
+    arenas: Mutex<HashMap<ArenaKey, Option<Arc<Mutex<Served>>>>>,
     plans: RwLock<Vec<Range>>,
+}
+
+/// A vendor's device, and the address of the context if that has an arena of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ArenaKey(Api, u32, Option<usize>);
+
+impl ArenaKey {
+    fn of(context: &dyn Context) -> Self {
+        let own = context.is_separate().then(|| std::ptr::from_ref(context).addr());
+        Self(context.device().api(), context.device().info().ordinal, own)
+    }
 }
 
 /// A device's arena, and what must be known before its memory is used again.
@@ -76,7 +89,7 @@ impl Allocations {
     }
 
     /// Serves an allocation from the arena, or returns `None` to leave it to the driver.
-    pub fn serve(&self, context: Arc<dyn Context>, size: Size) -> Option<Address> {
+    pub fn serve(&self, context: Arc<dyn Context>, size: Size, alignment: Size) -> Option<Address> {
         // The driver's answer to these is the one to give.
         if size == Size::ZERO || context.check_available().is_err() {
             return None;
@@ -90,12 +103,12 @@ impl Allocations {
             idle.inspect_err(|_| log::info!("the device is busy, so the driver serves {size}"))
                 .ok()?;
         }
-        let mut allocation = served.arena.allocate(context.device(), size);
+        let mut allocation = served.arena.allocate(context.device(), size, alignment);
         if !matches!(allocation, Ok(Some(_))) && !served.waiting.is_empty() {
             // A failure leaves the memory held back, and the allocation to the driver.
             let _ =
                 MutexGuard::unlocked(&mut served, || self.reclaim(&context, self.settings.timeout));
-            allocation = served.arena.allocate(context.device(), size);
+            allocation = served.arena.allocate(context.device(), size, alignment);
         }
         let address = match allocation {
             // Without a chosen size, a full arena is a full device, which the driver will report.
@@ -167,13 +180,13 @@ impl Allocations {
         }
     }
 
-    /// Frees an arena buffer. Like a driver's free it waits for the device however long that takes,
-    /// and programs rely on that. If it cannot wait, the memory is held back.
-    pub fn release(&self, start: Address) -> Result<(), Failure> {
+    /// Frees an arena buffer. It waits for the device as the driver's free would, for `timeout`,
+    /// since programs rely on that. While the device stays busy, the memory is held back.
+    pub fn release(&self, start: Address, timeout: Duration) -> Result<(), Failure> {
         let Some(Buffer { context, range, .. }) = self.buffers().remove(start) else {
             return Ok(());
         };
-        self.free_when_idle(&context, Some(range), Duration::MAX)
+        self.free_when_idle(&context, Some(range), timeout)
     }
 
     /// Frees what has been held back of `context`'s memory, if its work ends within `timeout`.
@@ -193,6 +206,8 @@ impl Allocations {
         if blocks.is_empty() {
             return Ok(());
         }
+        let is_much = blocks.iter().map(|block| block.size).sum::<Size>() > MOST_HELD_BACK;
+        let timeout = if is_much { timeout.max(PATIENCE) } else { timeout };
         let peers = self.peers_of(&**context);
         // A driver's free does not wait for peers, whose kernels may be waiting for this thread.
         let drain_peers =
@@ -230,13 +245,14 @@ impl Allocations {
                 false
             }
         });
+        if context.is_separate() {
+            return self.close_arena(context);
+        }
         let arenas = self.arenas.lock().clone();
-        for (ordinal, served) in
-            arenas.iter().filter_map(|(at, served)| Some((at, served.as_ref()?)))
-        {
+        for (key, served) in arenas.iter().filter_map(|(at, served)| Some((at, served.as_ref()?))) {
             let mut served = served.lock();
             served.peers.retain(|peer| !same(peer, context));
-            if *ordinal == context.device().info().ordinal {
+            if *key == ArenaKey::of(context) {
                 let mut blocks = served.take_waiting(context);
                 let in_arena = owned.iter().filter(|buffer| buffer.kind == BufferKind::Arena);
                 blocks.extend(in_arena.map(|buffer| buffer.range));
@@ -249,8 +265,19 @@ impl Allocations {
         }
     }
 
+    fn close_arena(&self, context: &dyn Context) {
+        let served = self.arenas.lock().remove(&ArenaKey::of(context)).flatten();
+        let Some(served) = served else { return };
+        let Served { arena, waiting, .. } = &mut *served.lock();
+        waiting.clear();
+        self.plans.write().retain(|&plan| plan != arena.plan());
+        if let Err(error) = arena.close(context.device()) {
+            log::info!("the arena of a destroyed context cannot be given back: {error}");
+        }
+    }
+
     fn existing_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
-        self.arenas.lock().get(&context.device().info().ordinal).cloned().flatten()
+        self.arenas.lock().get(&ArenaKey::of(context)).cloned().flatten()
     }
 
     fn arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
@@ -258,7 +285,11 @@ impl Allocations {
         if !self.arena_wanted || !self.settings.device.contains(ordinal) {
             return None;
         }
-        self.arenas.lock().entry(ordinal).or_insert_with(|| self.new_arena(context)).clone()
+        self.arenas
+            .lock()
+            .entry(ArenaKey::of(context))
+            .or_insert_with(|| self.new_arena(context))
+            .clone()
     }
 
     fn new_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {

@@ -7,6 +7,7 @@
 pub mod backend;
 mod buffers;
 mod capture;
+pub mod gaps;
 mod gate;
 pub mod image;
 mod ledger;
@@ -19,14 +20,17 @@ mod survey;
 
 use backend::{Failure, Launch};
 pub use buffers::{Buffer, Lifetime};
+use gaps::Gap;
 use gate::Gate;
-use krec_capture::Process;
-use krec_settings::{Job, Settings};
+pub use gate::Pass;
+use krec_capture::{Address, Process};
+use krec_settings::{Job, Memory, Settings};
 use ledger::Ledger;
 use memory::Allocations;
-pub use memory::Place;
+pub use memory::{PATIENCE, Place};
 use output::Output;
-use select::{Decision, Selector};
+use select::Selector;
+pub use select::{Decision, Selected};
 
 use crate::hook::{Call, Status};
 
@@ -35,8 +39,9 @@ pub struct Recorder {
     settings: Settings,
     process: Process,
     gate: Gate,
-    selector: Selector,
     output: Output,
+    /// Which launches are captured.
+    pub selector: Selector,
     /// The application's allocations, and the arenas that serve them.
     pub memory: Allocations,
     /// What there is to report.
@@ -73,6 +78,32 @@ impl Recorder {
         self.gate.enter(|_| work())
     }
 
+    /// As [`between_captures`](Self::between_captures), for work that may capture a launch itself.
+    pub fn with_pass<T>(&self, work: impl FnOnce(&Pass) -> T) -> T {
+        self.gate.enter(work)
+    }
+
+    /// Whether a capture needs the device to stand still.
+    pub fn saves_memory(&self) -> bool {
+        self.settings.memory != Memory::None
+    }
+
+    /// Makes a call that krec does not follow, and says what is lost by it.
+    pub fn unhandled<V>(&self, call: &Call<V>, gap: Gap) -> Status {
+        self.between_captures(|| {
+            self.ledger.unhandled(call.name, gap.consequence);
+            call.then(|| gap.caveat.into_iter().for_each(|caveat| self.ledger.add_caveat(caveat)))
+        })
+    }
+
+    /// Warns if an IPC handle is asked for at `address`, and that is the arena's.
+    pub fn export<V>(&self, call: &Call<V>, address: Address) -> Status {
+        if let Place::Arena(_) = self.memory.locate(address) {
+            self.ledger.unhandled(call.name, gaps::EXPORT.consequence);
+        }
+        call.forward()
+    }
+
     /// Says that a function handle may now mean another kernel than it did.
     pub fn forget_functions(&self) {
         self.selector.forget_handles();
@@ -80,21 +111,34 @@ impl Recorder {
 
     /// Makes the application's launch, and captures it if it is selected, pausing in this call.
     pub fn launch<V>(&'static self, launch: &impl Launch, call: &Call<V>) -> Status {
+        self.launch_by(launch, call, |pass, decision| match decision {
+            Decision::Pass => call.forward() == 0,
+            Decision::Capture(it) => self.capture(pass, it, launch, || call.forward() == 0),
+        })
+    }
+
+    /// The same, but `make` acts on the decision, and says whether it was accepted.
+    pub fn launch_by<V>(
+        &self,
+        launch: &impl Launch,
+        call: &Call<V>,
+        make: impl FnOnce(&Pass, Decision) -> bool,
+    ) -> Status {
         self.gate.enter(|pass| {
             if launch.goes_into_graph() {
                 let reason = "it was added to a graph, and graph launches are not captured";
-                return call.then(|| {
-                    if let Some(name) = self.selector.name_if_selected(launch) {
-                        self.ledger.skip(&name, &Failure::Later(reason));
-                    }
-                });
+                return call.then(|| self.skip_uncounted(launch, &Failure::Later(reason)));
             }
-            self.selector.count(launch, |decision| match decision {
-                Decision::Pass => call.forward() == 0,
-                Decision::Capture(selected) => self.capture(pass, selected, launch, call),
-            });
+            self.selector.count(launch, |decision| make(pass, decision));
             call.forward()
         })
+    }
+
+    /// Reports a launch that cannot be counted, if the filters let it through.
+    pub fn skip_uncounted(&self, launch: &impl Launch, failure: &Failure) {
+        if let Some(name) = self.selector.name_if_selected(launch) {
+            self.ledger.skip(&name, failure);
+        }
     }
 
     /// Brings each capture's occurrences up to date, and prints the report.

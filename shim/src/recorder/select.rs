@@ -71,13 +71,14 @@ impl Site {
     }
 }
 
-pub enum Decision<'a> {
+pub enum Decision {
     Pass,
-    Capture(Selected<'a>),
+    Capture(Selected),
 }
 
-pub struct Selected<'a> {
-    pub site: &'a Arc<Site>,
+#[derive(Clone)]
+pub struct Selected {
+    pub site: Arc<Site>,
     pub launch_index: u64,
 }
 
@@ -113,7 +114,21 @@ impl Selector {
 
     /// Decides on `launch`, and counts it if `make`, which makes it, says that it ran.
     pub fn count(&self, launch: &impl Launch, make: impl FnOnce(Decision) -> bool) {
-        let launch_index = self.launches.0.fetch_add(1, Relaxed);
+        self.count_as(self.take_index(), launch, make);
+    }
+
+    /// Numbers a launch whose shape will not be known until it runs.
+    pub fn take_index(&self) -> u64 {
+        self.launches.0.fetch_add(1, Relaxed)
+    }
+
+    /// As [`count`](Self::count), for a launch that has its number.
+    pub fn count_as(
+        &self,
+        launch_index: u64,
+        launch: &impl Launch,
+        make: impl FnOnce(Decision) -> bool,
+    ) {
         self.with_memo(|memo| {
             let handle = launch.handle();
             let kernel = memo.handles.entry(handle).or_insert_with(|| self.meet(launch));
@@ -143,6 +158,23 @@ impl Selector {
         })
     }
 
+    /// Whether the filters let `launch` through, whatever its shape.
+    pub fn admits(&self, launch: &impl Launch) -> bool {
+        self.is_on_selected_device(launch) && self.name_if_selected(launch).is_some()
+    }
+
+    /// Whether `launch` could be selected now or later. Once it could not, it never can.
+    pub fn may_select(&self, launch: &impl Launch) -> bool {
+        let indices = self.settings.launch.as_ref();
+        indices.is_none_or(|indices| self.launches() <= *indices.end())
+            && self.is_on_selected_device(launch)
+            && self.with_memo(|memo| {
+                let kernel =
+                    memo.handles.entry(launch.handle()).or_insert_with(|| self.meet(launch));
+                kernel.as_mut().is_some_and(|kernel| self.has_room(&kernel.at(launch.shape()).1.0))
+            })
+    }
+
     /// Whether the limits leave room for another capture of `site`.
     pub fn has_room(&self, site: &Site) -> bool {
         self.settings.max.is_none_or(|max| self.captures.load(Relaxed) < max)
@@ -163,19 +195,14 @@ impl Selector {
         launch_index: u64,
         make: impl FnOnce(Decision) -> bool,
     ) -> bool {
-        let KernelMemo { kernel, shapes } = memo;
-        let (site, tally) = shapes.entry(shape).or_insert_with(|| {
-            let site = kernel.site(shape);
-            let tally = site.new_tally();
-            (site, tally)
-        });
+        let (kernel, (site, tally)) = memo.at(shape);
         let skip = || kernel.to_skip.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
         let (due, skipped) = match &self.settings.launch {
             Some(indices) => (indices.contains(&launch_index), false),
             None => skip().map_or((true, false), |_| (false, true)),
         };
         let ran = make(match due && self.has_room(site) {
-            true => Decision::Capture(Selected { site, launch_index }),
+            true => Decision::Capture(Selected { site: site.clone(), launch_index }),
             false => Decision::Pass,
         });
         if ran {
@@ -221,6 +248,18 @@ impl Selector {
         let new = || Arc::new(Kernel { name, to_skip, sites: Mutex::default() });
         let kernel = self.known.lock().kernels.entry(key).or_insert_with(new).clone();
         Some(KernelMemo { kernel, shapes: FxHashMap::default() })
+    }
+}
+
+impl KernelMemo {
+    /// The kernel, with its site and this thread's tally for `shape`.
+    fn at(&mut self, shape: Shape) -> (&Kernel, &(Arc<Site>, Arc<Counter>)) {
+        let entry = self.shapes.entry(shape).or_insert_with(|| {
+            let site = self.kernel.site(shape);
+            let tally = site.new_tally();
+            (site, tally)
+        });
+        (&self.kernel, entry)
     }
 }
 

@@ -48,7 +48,10 @@ impl Snapshot {
         let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
         let mut reach = Reach::new(regions.clone(), granule);
         reach.follow_arguments(&mut descriptor.arguments, &surroundings);
-        let is_here = |id| self.owner(id).device().info().ordinal == descriptor.device.ordinal;
+        let is_here = |id| {
+            let device = self.owner(id).device();
+            (device.api(), device.info().ordinal) == (descriptor.api, descriptor.device.ordinal)
+        };
         reach.add_where(|region| {
             region.kind == BufferKind::Global
                 || (settings.memory == Memory::All && is_here(region.id))

@@ -39,7 +39,7 @@ pub unsafe fn in_file(path: *const c_char) -> Parts {
     // SAFETY: as the caller promises.
     let path = OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes());
     let bytes = fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    Ok(vec![Part::Copied(bytes)])
+    Ok(vec![Part::Copied(bytes.into())])
 }
 
 impl Owner {

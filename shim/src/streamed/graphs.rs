@@ -12,8 +12,6 @@ use super::{Vendor, between_captures};
 use crate::hook::{Call, Status};
 use crate::recorder::backend::Failure;
 
-const CAPTURING: Failure = Failure::Later("a stream was being captured into a graph");
-
 /// The streams of the process that are being captured into graphs.
 #[derive(Default)]
 pub struct Graphs {
@@ -31,13 +29,13 @@ enum Origin {
 
 impl Graphs {
     pub fn check_none(&self) -> Result<(), Failure> {
-        if self.any.load(SeqCst) { Err(CAPTURING) } else { Ok(()) }
+        if self.any.load(SeqCst) { Err(Failure::CAPTURING) } else { Ok(()) }
     }
 
     /// Runs `work` if no stream is being captured, and lets no capture begin meanwhile.
     pub(super) fn unless_capturing<T>(&self, work: impl FnOnce() -> T) -> Result<T, Failure> {
         let origins = self.origins.lock();
-        if origins.is_empty() { Ok(work()) } else { Err(CAPTURING) }
+        if origins.is_empty() { Ok(work()) } else { Err(Failure::CAPTURING) }
     }
 
     /// Runs `destroy`, which makes `stream` unknown, while no capture can begin or be asked about.

@@ -1,30 +1,16 @@
 //! Allocating and freeing. The arena serves plain allocations; the rest is tracked.
 
+use std::time::Duration;
+
 use krec_capture::{Address, BufferKind, Range, Size};
 use krec_device::ErrorKind;
+use krec_device::arena::ALIGNMENT;
 use krec_device::streams::{Stream, StreamDevice};
 
 use super::{State, Vendor, afterwards, between_captures, recording, status_of};
 use crate::hook::{Call, Status};
 use crate::recorder::backend::{Context, Failure};
-use crate::recorder::{Buffer, Lifetime, Place};
-
-/// Keeps the ids of arena buffers apart from the driver's, which count up from 1, in 32 bits too.
-pub const FIRST_BUFFER_ID: u64 = 1 << 48 | 1 << 31;
-
-impl Buffer {
-    /// Answers a question about the buffer's range.
-    ///
-    /// # Safety
-    ///
-    /// Each pointer is null, or where the application wants that answer.
-    pub unsafe fn write_range(&self, base: *mut u64, size: *mut usize) {
-        // SAFETY: as the caller promises.
-        let (base, size) = unsafe { (base.as_mut(), size.as_mut()) };
-        base.into_iter().for_each(|base| *base = self.range.start.0);
-        size.into_iter().for_each(|size| *size = self.range.size.as_usize());
-    }
-}
+use crate::recorder::{Lifetime, Place};
 
 impl<V: Vendor> State<V> {
     /// Serves `size` bytes from the arena, unless the driver is the one to answer.
@@ -32,7 +18,7 @@ impl<V: Vendor> State<V> {
         let context = self.current().filter(|context| context.check_available().is_ok())?;
         // Memory that is reused takes no driver call, which would hide a kernel's fault.
         context.device.check().ok()?;
-        self.recorder.memory.serve(context, Size(size as u64)).map(|address| address.0)
+        self.recorder.memory.serve(context, Size(size as u64), ALIGNMENT).map(|address| address.0)
     }
 
     pub fn track(&'static self, kind: BufferKind, address: u64, size: usize) {
@@ -110,7 +96,7 @@ pub unsafe fn allocate_in_stream<V: Vendor>(
 pub unsafe fn free<V: Vendor>(call: &Call<V>, address: u64) -> Status {
     between_captures(call, |state| match state.recorder.memory.locate(Address(address)) {
         Place::Arena(buffer) if V::FREES_INTERIOR || buffer.range.start.0 == address => {
-            match state.recorder.memory.release(buffer.range.start) {
+            match state.recorder.memory.release(buffer.range.start, Duration::MAX) {
                 // The driver's free would report these. Any other failure is krec's own.
                 Err(Failure::Device(error))
                     if matches!(error.kind, ErrorKind::Fault | ErrorKind::ShutDown) =>
@@ -128,15 +114,8 @@ pub unsafe fn free_pinned<V: Vendor>(call: &Call<V>, address: u64) -> Status {
     between_captures(call, |state| state.free_in_driver(call, Address(address)))
 }
 
-/// Drivers give IPC handles only for their own allocations.
 pub unsafe fn export<V: Vendor>(call: &Call<V>, address: u64) -> Status {
-    recording(call, |state| {
-        if let Place::Arena(_) = state.recorder.memory.locate(Address(address)) {
-            let consequence = "it fails on arena memory; run again with KREC_ARENA=off";
-            state.recorder.ledger.unhandled(call.name, consequence);
-        }
-        call.forward()
-    })
+    recording(call, |state| state.recorder.export(call, Address(address)))
 }
 
 /// Libraries such as NCCL tell plain memory from mapped memory by whether this call fails.

@@ -33,8 +33,6 @@ pub type Values = *mut *mut c_void;
 
 /// Both vendors' code for a bad argument.
 pub const INVALID_VALUE: Status = 1;
-/// An address that is never allocated. The driver is asked about it in a vacant one's place.
-pub const NOWHERE: u64 = 0x200;
 
 /// A vendor's table of driver calls.
 pub trait Vendor: StreamCalls + Send + Sized + 'static {
@@ -142,10 +140,4 @@ pub unsafe fn resolve<V: Vendor>(call: &Call<V>, out: Values) -> Status {
 /// The code that the driver gave to one of krec's calls.
 pub fn status_of(result: krec_device::Result<()>) -> Status {
     result.map_or_else(|error| error.status.unwrap_or(INVALID_VALUE), |()| 0)
-}
-
-/// `count` values at `start`, which may be null when there are none.
-pub unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
-    // SAFETY: the caller passes an array of the application's, and its length.
-    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
 }

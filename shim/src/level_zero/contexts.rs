@@ -1,0 +1,141 @@
+//! The application's contexts. Each device in one is a context to the recorder, with its own arena.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use krec_device::level_zero::abi::Handle;
+use krec_device::level_zero::{Found, Gpu};
+use krec_device::{Device, ErrorKind};
+use parking_lot::Mutex;
+
+use super::queues::Queue;
+use super::{Call, State, drivers, helper};
+use crate::hook::{Status, array};
+use crate::recorder::backend::{self, Failure};
+
+/// One of Level Zero's contexts. Any of its queues may use any of its memory.
+#[derive(Default)]
+pub struct Scope {
+    /// A device that it is known to have.
+    home: Option<Handle>,
+    devices: Mutex<HashMap<Handle, Arc<Context>>>,
+    pub queues: Mutex<Vec<Arc<Queue>>>,
+}
+
+/// One device in a scope.
+pub struct Context {
+    pub state: &'static State,
+    pub scope: Arc<Scope>,
+    pub gpu: Gpu,
+    /// Set when a capture has gone ahead although other work had not ended.
+    pub left_busy: AtomicBool,
+}
+
+impl backend::Context for Context {
+    fn device(&self) -> &dyn Device {
+        &self.gpu
+    }
+
+    fn is_separate(&self) -> bool {
+        true
+    }
+
+    /// A graph's capture spreads to any list that waits for one of its events.
+    fn check_available(&self) -> Result<(), Failure> {
+        if self.state.capturing.0.is_empty() { Ok(()) } else { Err(Failure::CAPTURING) }
+    }
+
+    fn drain(&self, timeout: Duration, held: bool) -> Result<(), Failure> {
+        Ok(self.wait_for_queues(timeout, held)?)
+    }
+}
+
+impl State {
+    fn gpus(&self) -> Vec<Found> {
+        let drivers = self.drivers.lock().clone();
+        // SAFETY: the driver has given these handles.
+        drivers.iter().flat_map(|&it| unsafe { self.calls.gpus(it) }.unwrap_or_default()).collect()
+    }
+
+    /// `device` in the context `handle`, or any of its devices if that is null. It is `None` for a
+    /// device that is no GPU. A driver's default context is met here for the first time.
+    ///
+    /// # Safety
+    ///
+    /// The context is alive.
+    pub(super) unsafe fn context(
+        &'static self,
+        handle: Handle,
+        device: Handle,
+    ) -> Option<Arc<Context>> {
+        let scope = self.contexts.get(handle);
+        let scope = scope.unwrap_or_else(|| self.contexts.0.entry(handle).or_default().clone());
+        let mut devices = scope.devices.lock();
+        let device = match device {
+            Handle::NULL => (scope.home.or_else(|| devices.keys().next().copied()))
+                .or_else(|| Some(self.gpus().first()?.device))?,
+            device => device,
+        };
+        if let Some(context) = devices.get(&device) {
+            return Some(context.clone());
+        }
+        let earlier = drivers::states().take_while(|&other| !std::ptr::eq(other, self));
+        let first: usize = earlier.map(|other| other.gpus().len()).sum();
+        // SAFETY: the driver has given these devices, and so `device` if it is part of one.
+        let gpu = unsafe {
+            let mut gpus = (first as u32..).zip(self.gpus());
+            let (ordinal, whole) = gpus.find(|(_, it)| self.calls.is_part_of(device, it.device))?;
+            Gpu::new(
+                &self.calls,
+                Found { device, ..whole },
+                handle,
+                ordinal,
+                self.recorder.timeout(),
+            )
+        };
+        let gpu = gpu.inspect_err(|error| {
+            let quiet = error.kind == ErrorKind::Fault;
+            let level = if quiet { log::Level::Info } else { log::Level::Warn };
+            log::log!(level, "a Level Zero device is not recorded: {error}");
+        });
+        let context =
+            Context { state: self, scope: scope.clone(), gpu: gpu.ok()?, left_busy: false.into() };
+        Some(devices.entry(device).or_insert(Arc::new(context)).clone())
+    }
+}
+
+pub unsafe fn create(
+    state: &State,
+    call: &Call,
+    driver: Handle,
+    count: u32,
+    devices: *const Handle,
+    out: *mut Handle,
+) -> Status {
+    call.then(|| {
+        state.add_driver(driver);
+        // SAFETY: the driver has just read the devices, and written the handle.
+        let (given, handle) = unsafe { (array(devices, count).first().copied(), *out) };
+        let first = || state.gpus().iter().find(|it| it.driver == driver).map(|it| it.device);
+        state.contexts.add(handle, Scope { home: given.or_else(first), ..Scope::default() });
+    })
+}
+
+/// All that krec has made in the context must go before it does.
+pub unsafe fn destroy(state: &State, call: &Call, handle: Handle) -> Status {
+    let Some(scope) = state.contexts.take(handle) else { return call.forward() };
+    let is_here = |context: &Context| Arc::ptr_eq(&context.scope, &scope);
+    helper::withdraw(|pause| is_here(&pause.context));
+    state.recorder.between_captures(|| {
+        state.lists.0.retain(|_, list| !is_here(&list.context));
+        state.queues.0.retain(|_, queue| !is_here(&queue.context));
+        scope.queues.lock().clear();
+        for context in std::mem::take(&mut *scope.devices.lock()).into_values() {
+            state.recorder.memory.forget_context(&*context);
+            context.gpu.close();
+        }
+        call.forward()
+    })
+}

@@ -1,0 +1,77 @@
+//! The Level Zero hooks. They sit below the loader, in each driver's dispatch tables, where every
+//! route to a driver meets: [`drivers`] puts them there, and [`calls`] lists them.
+//!
+//! A handler is `unsafe` because it takes the application's arguments to its call, which are as
+//! `ze_api.h` requires if the driver accepts them. Sources named are those of Intel's
+//! compute-runtime.
+
+mod calls;
+mod contexts;
+mod drivers;
+mod helper;
+mod kernels;
+mod launch;
+mod lists;
+mod memory;
+mod modules;
+mod pause;
+mod queues;
+mod submit;
+mod thunks;
+
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use krec_device::level_zero::abi::Handle;
+use krec_device::level_zero::{Calls, SONAMES};
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+
+use crate::interpose::Library;
+use crate::recorder::Recorder;
+
+pub static LIBRARY: Library = Library::swapped_by(SONAMES, calls::HOOKS, drivers::swap);
+
+type Call<'a> = crate::hook::Call<'a, State>;
+
+/// What the hooks know of the application's use of one driver.
+pub struct State {
+    recorder: &'static Recorder,
+    /// The driver's own functions.
+    calls: Calls,
+    /// The name of the driver's library, alone.
+    library: &'static [&'static str],
+    /// The handles that the driver has given of itself.
+    drivers: Mutex<Vec<Handle>>,
+    contexts: Handles<contexts::Scope>,
+    queues: Handles<queues::Queue>,
+    lists: Handles<lists::List>,
+    modules: Handles<modules::Module>,
+    kernels: Handles<kernels::Kernel>,
+    /// The lists on which the application has begun to capture a graph.
+    capturing: Handles<()>,
+}
+
+/// The live objects of one kind. Threads that use different ones seldom share a lock.
+struct Handles<T>(DashMap<Handle, Arc<T>, FxBuildHasher>);
+
+impl<T> Default for Handles<T> {
+    fn default() -> Self {
+        Self(DashMap::default())
+    }
+}
+
+impl<T> Handles<T> {
+    fn get(&self, handle: Handle) -> Option<Arc<T>> {
+        self.0.get(&handle).map(|found| found.clone())
+    }
+
+    fn add(&self, handle: Handle, object: impl Into<Arc<T>>) {
+        self.0.insert(handle, object.into());
+    }
+
+    /// Call this before the driver destroys the object, and so may give its handle to another.
+    fn take(&self, handle: Handle) -> Option<Arc<T>> {
+        self.0.remove(&handle).map(|(_, object)| object)
+    }
+}

@@ -1,0 +1,301 @@
+//! Launches on their way to the device: appended to a list, and executed with a regular one.
+//!
+//! A launch is numbered and selected when it is submitted, and captured when it runs. The hook waits
+//! for that while the device gets on, so that the application queues nothing more meanwhile. It
+//! never waits longer: the device may be waiting for the application.
+
+use std::sync::Arc;
+
+use krec_capture::{Dim3, Shape};
+use krec_device::level_zero::abi::Handle;
+
+use super::helper::{self, Job, Plan};
+use super::launch::{Details, Frozen, Groups, Launch, NO_WAIT, Request};
+use super::lists::{self, List};
+use super::pause::Pause;
+use super::queues::Queue;
+use super::thunks::Events;
+use super::{Call, State};
+use crate::hook::{Status, array};
+use crate::recorder::backend::{Context, Failure};
+use crate::recorder::{Decision, Pass, Recorder, Selected};
+
+/// The application's call that appends one launch.
+struct Append<'a> {
+    recorder: &'static Recorder,
+    call: &'a Call<'a>,
+    events: &'a Events<'a>,
+    list: Handle,
+    launch: Launch<'a>,
+    groups: Groups,
+}
+
+pub unsafe fn launch(
+    state: &'static State,
+    call: &Call,
+    events: &Events,
+    list: Handle,
+    kernel: Handle,
+    Request { groups, cooperative, state: given }: Request,
+) -> Status {
+    let queue = state.queues.get(list);
+    let regular = queue.is_none().then(|| state.lists.get(list)).flatten();
+    let context = queue.as_ref().map(|it| &it.context).or(regular.as_ref().map(|it| &it.context));
+    let grid = match groups {
+        Groups::Known(grid) => Some(grid).filter(|grid| grid.volume() > 0),
+        Groups::At(_) => Some(Dim3([1; 3])),
+    };
+    let (Some(kernel), Some(context), Some(grid)) = (state.kernels.get(kernel), context, grid)
+    else {
+        // SAFETY: the handle is the application's.
+        return unsafe { lists::command(state, call, events, list) };
+    };
+    let (entry, mut shadow) = (&kernel.entry, kernel.shadow.lock());
+    if let Some((block, values)) = given {
+        shadow.block = Some(block);
+        // SAFETY: the driver is about to read the same values.
+        unsafe { shadow.set_all(entry, values) };
+    }
+    let launch = Launch {
+        entry,
+        context,
+        shape: Shape::new(grid, Dim3(shadow.block(entry)), shadow.shared_bytes(entry)),
+        goes_into_graph: state.capturing.get(list).is_some(),
+        details: Details::Live(&shadow, cooperative),
+        wait: NO_WAIT,
+    };
+    let append = Append { recorder: state.recorder, call, events, list, launch, groups };
+    match (&queue, &regular) {
+        (Some(queue), _) => append.to_immediate(queue),
+        (None, Some(regular)) => append.to_regular(regular),
+        (None, None) => call.forward(),
+    }
+}
+
+impl Append<'_> {
+    fn begin_pause(&self, keep: &mut Vec<Arc<Pause>>) -> Result<Arc<Pause>, Failure> {
+        self.launch.context.check_available()?;
+        // SAFETY: the application is appending this launch to that list.
+        let pause = unsafe { Pause::begin(self.launch.context, self.list, self.events) }?;
+        keep.push(pause.clone());
+        Ok(pause)
+    }
+
+    /// Appends the launch with the rest of `pause`, or as it is if the driver refuses that.
+    fn surround(&self, pause: &Pause) -> bool {
+        // SAFETY: the application is appending this launch to that list.
+        if let Err(error) = unsafe { pause.surround(self.list, self.events, self.call) } {
+            log::info!("a launch cannot be paused: {error}");
+        }
+        self.call.forward() == 0
+    }
+
+    fn to_immediate(&self, queue: &Arc<Queue>) -> Status {
+        let (recorder, launch) = (self.recorder, &self.launch);
+        if matches!(self.groups, Groups::Known(_)) || launch.goes_into_graph {
+            return recorder.launch_by(launch, self.call, |pass, decision| {
+                queue.note_work(!self.events.waits.is_empty());
+                match decision {
+                    Decision::Capture(selected) => self.capture(pass, queue, selected),
+                    Decision::Pass => self.forward(pass, queue),
+                }
+            });
+        }
+        recorder.with_pass(|pass| {
+            let index = recorder.selector.take_index();
+            queue.note_work(!self.events.waits.is_empty());
+            if recorder.selector.admits(launch) {
+                match self.begin_pause_on(pass, queue) {
+                    Ok(pause) => drop(self.defer(pass, queue, &pause, Plan::Decide(index), true)),
+                    Err(failure) => recorder.skip_uncounted(launch, &failure),
+                }
+            }
+            self.forward(pass, queue);
+        });
+        self.call.forward()
+    }
+
+    fn forward(&self, pass: &Pass, queue: &Queue) -> bool {
+        let may_block = queue.is_synchronous && !self.events.waits.is_empty();
+        pass.aside_if(may_block, || self.call.forward() == 0)
+    }
+
+    fn begin_pause_on(&self, pass: &Pass, queue: &Queue) -> Result<Arc<Pause>, Failure> {
+        let mut new = Vec::new();
+        let pause = pass.aside_if(queue.is_synchronous, || self.begin_pause(&mut new))?;
+        let mut kept = queue.pauses.lock();
+        // Once one kernel has ended, the device is done with the pauses before it.
+        let is_past = |it: &Arc<Pause>| it.ended.is_set().is_ok_and(|ended| ended);
+        let last_past = kept.iter().rposition(is_past).unwrap_or(0);
+        kept.drain(..last_past);
+        kept.append(&mut new);
+        Ok(pause)
+    }
+
+    /// Captures in this call if the device gets to the launch soon, since only then is no engine
+    /// stopped while memory is copied. Otherwise that is left to the helper.
+    fn capture(&self, pass: &Pass, queue: &Arc<Queue>, selected: Selected) -> bool {
+        let (recorder, make) = (self.recorder, || self.call.forward() == 0);
+        if !recorder.saves_memory() {
+            return recorder.capture(pass, selected, &self.launch, make);
+        }
+        let pause = match self.begin_pause_on(pass, queue) {
+            Ok(pause) => pause,
+            Err(failure) => {
+                let accepted = self.forward(pass, queue);
+                accepted.then(|| recorder.skip(&selected, &failure));
+                return accepted;
+            }
+        };
+        let gpu = &queue.context.gpu;
+        let has_arrived = || pause.arrived.is_set().unwrap_or(true);
+        // A queue that has faulted never arrives, and the capture then says why.
+        if pass.aside(|| helper::wait(helper::patience(queue), has_arrived)) || gpu.check().is_err()
+        {
+            let wait = &|timeout| {
+                // SAFETY: the application is appending to that list.
+                unsafe { pause.ended.signal_in(self.list, &[]) }?;
+                queue.note_work(false);
+                gpu.poll(timeout, || pause.ended.is_set())
+            };
+            return recorder.capture(pass, selected, &Launch { wait, ..self.launch }, make);
+        }
+        self.defer(pass, queue, &pause, Plan::Capture(selected), false)
+    }
+
+    fn defer(
+        &self,
+        pass: &Pass,
+        queue: &Arc<Queue>,
+        pause: &Arc<Pause>,
+        plan: Plan,
+        waits: bool,
+    ) -> bool {
+        let frozen = self.launch.freeze(self.groups, self.launch.details());
+        let (job, patience) = (Job::new(pause, &frozen, queue, plan), helper::patience(queue));
+        queue.note_work(true);
+        // A synchronous list stops in the very call that appends the pause.
+        queue.is_synchronous.then(|| helper::add(&job));
+        let accepted = pass.aside_if(queue.is_synchronous, || self.surround(pause));
+        if accepted && !queue.is_synchronous {
+            helper::add(&job);
+            waits.then(|| pass.aside(|| helper::wait(patience, || job.is_served())));
+        }
+        accepted
+    }
+
+    /// It is not known yet which execution will be selected, so any launch that could be is paused.
+    fn to_regular(&self, list: &List) -> Status {
+        let (recorder, launch) = (self.recorder, &self.launch);
+        let (is_candidate, needs_pause) = match self.groups {
+            Groups::Known(_) => (recorder.selector.may_select(launch), recorder.saves_memory()),
+            Groups::At(_) => (recorder.selector.admits(launch), true),
+        };
+        let mut contents = list.contents.lock();
+        let mut description = match list.unpausable {
+            _ if !is_candidate => Err(Failure::Later("it was appended without a pause")),
+            Some(reason) => Err(Failure::Other(reason.into())),
+            None => launch.details(),
+        };
+        let mut pause = None;
+        if description.is_ok() && needs_pause {
+            match self.begin_pause(&mut contents.pauses) {
+                Ok(new) => drop(self.surround(pause.insert(new))),
+                Err(failure) => description = Err(failure),
+            }
+        }
+        self.call.then(|| {
+            contents.has_waits |= pause.is_some() || !self.events.waits.is_empty();
+            contents.launches.push((launch.freeze(self.groups, description), pause));
+        })
+    }
+}
+
+pub unsafe fn append_lists(
+    state: &'static State,
+    call: &Call,
+    events: &Events,
+    list: Handle,
+    count: u32,
+    lists: *const Handle,
+) -> Status {
+    // SAFETY: these are the application's arguments.
+    unsafe { execute(state, call, list, count, lists, !events.waits.is_empty()) }
+}
+
+pub unsafe fn execute(
+    state: &'static State,
+    call: &Call,
+    queue: Handle,
+    count: u32,
+    lists: *const Handle,
+    mut has_waits: bool,
+) -> Status {
+    let Some(queue) = state.queues.get(queue) else { return call.forward() };
+    let (recorder, patience, mut jobs) = (state.recorder, helper::patience(&queue), Vec::new());
+    // A graph would run the pauses at launches that krec does not follow.
+    let into_graph = queue.is_immediate && queue.context.check_available().is_err();
+    recorder.with_pass(|pass| {
+        // SAFETY: the driver is about to read the same handles.
+        for list in unsafe { array(lists, count) }.iter().filter_map(|&it| state.lists.get(it)) {
+            let contents = list.contents.lock();
+            has_waits |= contents.has_waits;
+            for (frozen, pause) in &contents.launches {
+                pause.iter().filter(|_| into_graph).for_each(|pause| pause.open());
+                let pause = pause.as_ref().filter(|pause| !pause.is_open());
+                let plan = plan(recorder, pass, frozen, pause.is_some());
+                let Some(pause) = pause else { continue };
+                let is_spent =
+                    matches!(plan, Plan::Pass) && !recorder.selector.may_select(&frozen.launch());
+                if is_spent
+                    && !jobs.iter().any(|job: &Arc<Job>| job.is_at(pause))
+                    && !helper::has_job_at(pause)
+                {
+                    pause.open();
+                } else {
+                    jobs.push(Job::new(pause, frozen, &queue, plan));
+                }
+            }
+        }
+        queue.note_work(has_waits);
+        if queue.is_synchronous {
+            jobs.iter().for_each(helper::add);
+        }
+        if pass.aside_if(queue.is_synchronous && has_waits, || call.forward()) != 0 {
+            pass.aside(|| helper::cancel(&std::mem::take(&mut jobs)));
+        } else if !queue.is_synchronous {
+            jobs.iter().for_each(helper::add);
+        }
+    });
+    if !jobs.is_empty() {
+        helper::wait(patience, || jobs.iter().all(|job| job.is_served()));
+    }
+    call.forward()
+}
+
+/// Counts one execution of a launch, and says what is to happen at its pause if it has one.
+fn plan(recorder: &'static Recorder, pass: &Pass, frozen: &Frozen, is_paused: bool) -> Plan {
+    let (launch, mut plan) = (frozen.launch(), Plan::Pass);
+    let why_not = || {
+        let opened = Failure::Other("its list could not be paused at it".into());
+        frozen.description.as_ref().err().cloned().unwrap_or(opened)
+    };
+    if let Groups::At(_) = frozen.groups {
+        if !is_paused && recorder.selector.admits(&launch) {
+            recorder.skip_uncounted(&launch, &why_not());
+        }
+        return Plan::Decide(recorder.selector.take_index());
+    }
+    recorder.selector.count(&launch, |decision| {
+        match decision {
+            Decision::Pass => {}
+            Decision::Capture(selected) if is_paused => plan = Plan::Capture(selected),
+            Decision::Capture(selected) if recorder.saves_memory() => {
+                recorder.skip(&selected, &why_not())
+            }
+            Decision::Capture(selected) => drop(recorder.capture(pass, selected, &launch, || true)),
+        }
+        true
+    });
+    plan
+}

@@ -1,0 +1,51 @@
+//! What krec does not follow, whichever vendor's call leads to it.
+
+/// What is lost when the program makes a call that krec does not follow.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    /// Said on stderr, at the call's first use.
+    pub consequence: &'static str,
+    /// Added to every later capture, if the call can leave one incomplete.
+    pub caveat: Option<&'static str>,
+}
+
+pub const GRAPH_LAUNCH: Gap =
+    Gap { consequence: "the kernels of a graph are neither captured nor counted", caveat: None };
+
+pub const LAUNCH: Gap =
+    Gap { consequence: "its kernels are neither captured nor counted", caveat: None };
+
+/// Drivers give IPC handles only for their own allocations.
+pub const EXPORT: Gap =
+    Gap { consequence: "it fails on arena memory; run again with KREC_ARENA=off", caveat: None };
+
+pub const MEMORY: Gap = Gap {
+    consequence: "its memory is captured only where an argument points into it",
+    caveat: Some(
+        "the program has memory that krec does not track; only a piece that an argument points \
+         into is captured",
+    ),
+};
+
+pub const TEXTURE: Gap = Gap {
+    consequence: "a kernel that uses arrays, textures or surfaces will not replay",
+    caveat: Some("the program has arrays, textures or surfaces, which replay does not recreate"),
+};
+
+pub const IMAGE: Gap = Gap {
+    consequence: "a kernel that uses images or samplers will not replay",
+    caveat: Some("the program has images or samplers, which replay does not recreate"),
+};
+
+pub const TENSOR_MAP: Gap = Gap {
+    consequence: "a kernel that uses a tensor map may not replay",
+    caveat: Some("the program has tensor maps; replay passes their bytes as they were recorded"),
+};
+
+pub const CONTEXT: Gap = Gap {
+    consequence: "krec does not follow this context's streams or its end",
+    caveat: Some(
+        "the program has a context that krec does not follow, and whose work may not have been \
+         waited for",
+    ),
+};
