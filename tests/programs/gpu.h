@@ -45,6 +45,8 @@ void gpu_read(void *to, const void *from, size_t bytes);
 void gpu_fill(void *to, unsigned char byte, size_t bytes);
 
 GpuStream gpu_stream(void);
+// Ends the program as UNSUPPORTED, unless kernels on two new streams can run at once.
+void gpu_needs_concurrency(void);
 void gpu_queue_write(void *to, const void *pinned, size_t bytes, GpuStream stream);
 // Later work in `waiter` waits for what `awaited` holds now.
 void gpu_order(GpuStream waiter, GpuStream awaited);

@@ -27,6 +27,7 @@ static void near_fault(void) { CHECK(scatter(1) == 0); }
 
 static void handshake(void) {
     gpu_open("trouble");
+    gpu_needs_concurrency();
     GpuStream left = gpu_stream(), right = gpu_stream();
     int *first = (int *)new_line(0, 0), *second = first + 1;
     gpu_launch("handshake", row(1, 1, left), ARGS(ARG(first), ARG(second)));

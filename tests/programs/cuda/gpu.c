@@ -127,6 +127,8 @@ GpuStream gpu_stream(void) {
     return (GpuStream)stream;
 }
 
+void gpu_needs_concurrency(void) {}
+
 void gpu_queue_write(void *to, const void *pinned, size_t bytes, GpuStream stream) {
     CU(cuMemcpyHtoDAsync((CUdeviceptr)to, pinned, bytes, (CUstream)stream));
 }

@@ -105,6 +105,8 @@ GpuStream gpu_stream(void) {
     return (GpuStream)stream;
 }
 
+void gpu_needs_concurrency(void) {}
+
 void gpu_queue_write(void *to, const void *pinned, size_t bytes, GpuStream stream) {
     HIP(hipMemcpyAsync(to, pinned, bytes, hipMemcpyHostToDevice, (hipStream_t)stream));
 }

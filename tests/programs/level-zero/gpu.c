@@ -283,6 +283,8 @@ GpuStream gpu_stream(void) {
     return stream_on(++made);
 }
 
+void gpu_needs_concurrency(void) { needs_engines(2); }
+
 void gpu_queue_write(void *to, const void *pinned, size_t bytes, GpuStream stream) {
     ZE(APPEND(stream, zeCommandListAppendMemoryCopy(list, to, pinned, bytes, NULL, 0, NULL)));
 }
