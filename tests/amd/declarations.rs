@@ -1,22 +1,15 @@
 //! The signatures, constants and structures that krec declares are those of AMD's headers.
 
-use std::fs;
-
 use krec_tests::{Lab, on_hip6};
 use macro_rules_attribute::apply;
 use regex::Regex;
 
 use crate::headers::{self, Release};
-use crate::types::{fields_in, in_c, is_passed_as, types_in};
+use crate::types::{constants_in, fields_in, is_passed_as, same_layout, source, types_in};
 use crate::vendor::header::is_forwarded;
-use crate::vendor::in_repository;
 use crate::{hooks, unmangled};
 
 const ABI: &str = "device/src/hip/abi.rs";
-
-fn source(file: &str) -> String {
-    fs::read_to_string(in_repository(file)).unwrap()
-}
 
 /// Checks each named item in every release for which `conditions` has any. One must.
 fn hold<T>(
@@ -79,12 +72,11 @@ fn every_hook_takes_no_more_than_an_opaque_one_forwards(lab: &Lab) {
 
 #[apply(on_hip6)]
 fn every_constant_has_the_headers_value(lab: &Lab) {
-    let (source, constant) = (source(ABI), Regex::new(r"const (\w+):\s+\w+\s+=\s+(\w+);").unwrap());
-    let constants: Vec<(&str, &str)> =
-        constant.captures_iter(&source).map(|it| it.extract().1.into()).collect();
+    let source = source(ABI);
+    let constants = constants_in(&source);
     assert_eq!(constants.len(), source.matches("pub const ").count());
-    hold(lab, &constants, |release, name, value| {
-        release.has(name).then(|| vec![format!("{name} == {}", value.replace('_', ""))])
+    hold(lab, &constants, |release, name, condition| {
+        release.has(name).then(|| vec![condition.clone()])
     });
 }
 
@@ -105,18 +97,6 @@ fn every_structure_has_the_headers_size_and_offsets(lab: &Lab) {
         if !release.has(name) || (name, release.version) == ("hipMemAllocationProp", "5.2") {
             return None;
         }
-        // `repr(C)` lays a struct out as C does, so a copy in C stands for ours.
-        let members: String =
-            fields.iter().map(|(field, it)| format!("{} {field};", in_c(it))).collect();
-        let ours = format!("struct __attribute__((aligned({alignment}))) {{{members}}}");
-        let same =
-            |measure: &dyn Fn(&str) -> String| format!("{} == {}", measure(&ours), measure(name));
-        let mut conditions =
-            vec![same(&|it| format!("sizeof({it})")), same(&|it| format!("_Alignof({it})"))];
-        for (field, _) in fields {
-            conditions.push(same(&|it| format!("offsetof({it}, {field})")));
-            conditions.push(same(&|it| format!("sizeof((({it} *)0)->{field})")));
-        }
-        Some(conditions)
+        Some(same_layout(name, alignment, fields))
     });
 }

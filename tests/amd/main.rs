@@ -6,6 +6,7 @@ mod coverage;
 mod declarations;
 mod headers;
 mod look_ups;
+#[path = "../vendor/types.rs"]
 mod types;
 #[path = "../vendor/mod.rs"]
 mod vendor;

@@ -28,8 +28,9 @@ fn run_both(lab: &Lab, driver: &Path, line: &str) -> [Run; 2] {
     vendor::run_both(lab, &format!("LD_LIBRARY_PATH='.:{}' {line}", driver.display()))
 }
 
-/// The shim's exports, without those that are for AMD's runtimes.
+/// The shim's exports, without those that are for other vendors.
 fn hooks(lab: &Lab) -> BTreeSet<String> {
-    let is_amds = |name: &String| name.contains("hip") || name.starts_with("hsa_");
-    exports(&lab.shim()).into_iter().filter(|name| !is_amds(name)).collect()
+    let is_others =
+        |name: &String| name.contains("hip") || name.starts_with("hsa_") || name.starts_with("ze");
+    exports(&lab.shim()).into_iter().filter(|name| !is_others(name)).collect()
 }
