@@ -75,13 +75,6 @@ impl Lab {
         }
     }
 
-    /// Skips the rest of the case, if a real machine lacks a feature or a runtime that `run` needed.
-    pub fn needs_support_for(&self, run: &Run) {
-        if matches!(run.status.code(), Some(UNSUPPORTED | NO_LIBRARY)) && !setup::is_simulated() {
-            skip::on_this_device(run.stderr.lines().last().unwrap_or("something is missing"));
-        }
-    }
-
     /// Sets switches of the simulated device from here on. Skips the case on any other device.
     pub fn simulate(&self, switches: &str) {
         self.needs_simulator();
@@ -179,13 +172,20 @@ impl Lab {
     }
 
     /// As [`bare`](Self::bare), but run once for all cases that have the same environment.
+    /// Skips the case if a real machine lacks a feature or a runtime that the program needs.
     fn reference(&self, program: &str) -> Run {
         type Key = (Vec<OsString>, Environment);
         static RUNS: Mutex<BTreeMap<Key, Arc<OnceLock<Run>>>> = Mutex::new(BTreeMap::new());
         let key = (self.program(program), self.environment.borrow().clone());
         let run = RUNS.lock().expect("nothing panics under it").entry(key).or_default().clone();
         let run = run.get_or_init(|| self.bare(program)).clone();
-        self.needs_support_for(&run);
+        let lacks_something = match run.status.code() {
+            Some(NO_LIBRARY) => !self.vendor.carries_runtimes(),
+            status => status == Some(UNSUPPORTED),
+        };
+        if lacks_something && !setup::is_simulated() {
+            skip::on_this_device(run.stderr.lines().last().unwrap_or("something is missing"));
+        }
         run
     }
 

@@ -69,6 +69,11 @@ impl Vendor {
         }
     }
 
+    /// Whether the programs' folder has each runtime above the driver. Intel's are too large.
+    pub(crate) fn carries_runtimes(self) -> bool {
+        self != Self::LevelZero
+    }
+
     /// The variables that every case runs with. An OpenMP program that finds no device would
     /// otherwise pass on the host.
     pub(crate) fn settings(self) -> &'static str {

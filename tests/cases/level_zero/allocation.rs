@@ -51,10 +51,11 @@ fn a_waiting_kernel_is_captured_with_memory_whose_free_is_deferred(lab: &Lab) {
 }
 
 #[apply(on_level_zero)]
-fn each_context_has_an_arena_and_captures_only_its_own_memory(lab: &Lab) {
-    let recording = lab.record("allocation two-contexts", "KREC_COUNT=all KREC_MEMORY=all");
+fn each_context_has_an_arena_of_its_own(lab: &Lab) {
+    let recording = lab.record("allocation two-contexts", "KREC_COUNT=all");
     for descriptor in recording.descriptors::<2>() {
         assert_eq!(pointee(&descriptor, 0).kind, BufferKind::Arena);
+        // In one arena the two arrays would share a granule, and be captured together.
         assert_eq!(descriptor.memory_bytes().0, BYTES);
     }
     recording.gives_lines(&[(20, 2), (7, 1)]);

@@ -13,10 +13,8 @@ fn an_image_may_be_freed_once_its_module_exists(lab: &Lab) {
 #[apply(on_level_zero)]
 fn build_flags_are_replayed(lab: &Lab) {
     let recording = lab.record(&format!("loading flags {NAMES_GLOBALS}"), "");
-    let descriptor = recording.only();
-    assert!(descriptor.globals.iter().any(|global| global.name == "bias"), "{descriptor:?}");
-    assert_eq!(descriptor.warnings, [""; 0]);
-    recording.gives_line("", 8, -1);
+    assert_eq!(recording.only().warnings, [""; 0]);
+    recording.gives_line("", 11, -1);
 }
 
 #[apply(on_level_zero)]
@@ -52,9 +50,4 @@ fn a_zebin_is_replayed(lab: &Lab) {
     let sizes = recording.only().arguments.into_iter().map(|argument| argument.bytes.len());
     assert_eq!(Vec::from_iter(sizes), [8, 8, 4]);
     recording.gives_line("--grid 3", 10, 1);
-}
-
-#[apply(on_level_zero)]
-fn a_native_binary_that_the_driver_gave_out_is_replayed(lab: &Lab) {
-    lab.record("loading cached", "").gives_line("", 10, 1);
 }

@@ -1,6 +1,7 @@
 //! The ways in which a call reaches the driver. Each launch must be seen once.
 
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use crate::prelude::*;
 
@@ -29,7 +30,10 @@ fn all_are_seen(lab: &Lab) {
 /// Lets a program find the simulated driver under Intel's name.
 fn name_the_driver(lab: &Lab) {
     lab.needs_simulator();
-    symlink(lab.variable("ZE_ENABLE_ALT_DRIVERS").unwrap(), lab.path(DRIVER)).unwrap();
+    let driver = PathBuf::from(lab.variable("ZE_ENABLE_ALT_DRIVERS").unwrap());
+    symlink(&driver, lab.path(DRIVER)).unwrap();
+    // It looks for its compiler beside the name that it was loaded by.
+    symlink(driver.with_file_name("opencl"), lab.path("opencl")).unwrap();
     lab.search_first(&lab.path(""));
 }
 

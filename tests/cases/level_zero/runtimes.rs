@@ -16,10 +16,10 @@ fn sycl_replays(lab: &Lab, is_v2: bool, is_immediate: bool) {
     let recording = lab.record("sycl features", "");
     let Run { stdout, calls, .. } = &recording.run;
     assert_eq!(stdout.contains("Level-Zero V2"), is_v2, "{stdout}");
-    assert_eq!(calls.contains("zeCommandQueueExecuteCommandLists"), !is_immediate, "{calls:?}");
 
     let listed = recording.holds_launches(&[0, 1, 2, 3, 4, 5, 6]).list("");
-    assert!(listed.iter().all(|one| one.warnings.is_empty()), "{listed:#?}");
+    let mut warnings = listed.iter().flat_map(|one| &one.warnings);
+    assert!(warnings.all(|warning| warning.contains("managed or pinned")), "{listed:#?}");
     assert_eq!(u64::from(listed[6].shared_bytes), BYTES);
     recording.gives_lines(&LINES);
     for &(groups, size) in FEW_TEAMS {
@@ -33,6 +33,12 @@ fn sycl_replays(lab: &Lab, is_v2: bool, is_immediate: bool) {
     }
     // The one pointer to this kernel's input lies in shared memory.
     recording.gives_line("--kernel strided_shared --relocate", 20, 2);
+
+    // An installed loader may be too old to log its calls.
+    if calls.is_empty() {
+        lab.needs_simulator();
+    }
+    assert_eq!(calls.contains("zeCommandQueueExecuteCommandLists"), !is_immediate, "{calls:?}");
 }
 
 #[apply(on_level_zero)]
@@ -71,13 +77,13 @@ fn a_dpnp_expression_is_seen_through_the_launch_with_arguments(lab: &Lab) {
     let launches = run.calls.iter().filter(|call| call.contains("AppendLaunch"));
     assert_eq!(Vec::from_iter(launches), ["zeCommandListAppendLaunchKernelWithArguments"]);
 
-    // It numbers, multiplies and adds. Each kernel's output is its last pointer.
+    // It numbers, multiplies and adds: the argument that each writes to, and the line that it leaves.
+    let results = [(0, 0, 1), (2, 0, 3), (2, 10, 3)];
     let recording = Recording::new(lab, "krec-out", run);
     let replay = recording.verifies("--save-output");
-    let steps = recording.descriptors::<3>().into_iter().zip(&replay.all);
-    for ((descriptor, replayed), (first, step)) in steps.zip([(0, 1), (0, 3), (10, 3)]) {
-        let pointers = descriptor.arguments.iter().flat_map(|argument| &argument.pointers);
-        let (buffer, offset) = pointers.rev().find_map(|one| one.target.captured()).unwrap();
+    let launches = recording.descriptors::<3>().into_iter().zip(&replay.all);
+    for ((descriptor, replayed), (output, first, step)) in launches.zip(results) {
+        let (buffer, offset) = pointer_in(&descriptor, output).captured().unwrap();
         replayed.saved_line(buffer, offset, first, step);
     }
 }

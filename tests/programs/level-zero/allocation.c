@@ -87,8 +87,6 @@ static void residency(void) {
     gpu_read(&last, tail, sizeof last);
     CHECK(last.value == 3 && last.previous == head);
     note("tail", tail);
-    gpu_free(neighbour);
-    SHOW(zeContextMakeMemoryResident(current_context(), current_device(), neighbour, BYTES));
 }
 
 static ze_result_t free_by(ze_driver_memory_free_policy_ext_flags_t policy, void *buffer) {

@@ -59,10 +59,18 @@ static void run(ze_module_handle_t module, const char *kernel, long first, long 
     expect_line(data, first, step, NULL);
 }
 
-// flags FLAG: the variables keep their first values, all -1.
+// flags FLAG: the variables start at -1. If the flag lets the program find `bias`, it becomes 2.
 static void with_flags(void) {
     gpu_open(NULL);
-    run(build("globals.spv", word(0), NULL), "evaluate", 8, -1);
+    ze_module_handle_t module = build("globals.spv", word(0), NULL);
+    void *address;
+    long bias = -1;
+    if (strstr(word(0), "take-global-address")) {
+        ZE(zeModuleGetGlobalPointer(module, "bias", NULL, &address));
+        bias = 2;
+        gpu_write(address, &bias, sizeof bias);
+    }
+    run(module, "evaluate", 9 + bias, -1);
 }
 
 static void freed(void) {

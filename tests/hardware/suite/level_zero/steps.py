@@ -31,9 +31,9 @@ def _on_runtime(name: str, command: Command) -> Step:
     return Step(name, FRAMEWORK_SECONDS, action)
 
 
-def _raw(name: str, program: str, *arguments: str) -> Step:
+def _raw(name: str, program: str, *arguments: str, needs_runtime: bool = False) -> Step:
     command: Command = [PROGRAMS / program, *arguments]
-    return Step(name, 60, partial(round_trip, command=command))
+    return Step(name, 60, partial(round_trip, command=command), needs_runtime)
 
 
 _RESERVE = questions.ask("hint", hex(ARENA.start), hex(len(ARENA)))
@@ -44,6 +44,7 @@ STEPS = [
     Step("addresses", 30, questions.addresses),
     _raw("immediate-list", "shapes", "in-place"),
     _raw("regular-list", "lists", "changed-arguments"),
+    _raw("native-binary", "loading", "cached", needs_runtime=True),
     _on_runtime("sycl", [PROGRAMS / "sycl", "features"]),
     _on_runtime("openmp", [PROGRAMS / "openmp-default", "number"]),
     _on_runtime("dpnp", [sys.executable, PROGRAMS / "expression.py"]),
