@@ -20,7 +20,7 @@ use crate::program::Runner;
 
 /// How long work is held back, so that a caller who forgets to wait sees no result.
 const DELAY: Duration = Duration::from_micros(200);
-/// A kernel keeps the private and local memory of a whole group on the stack.
+/// A kernel keeps the private and declared local memory of a whole group on the stack.
 const STACK_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

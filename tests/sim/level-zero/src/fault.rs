@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use crate::command::Command;
 use crate::engine::EngineId;
 use crate::process::lock;
+use crate::program::local;
 
 pub const SIGNALS: [c_int; 5] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
@@ -55,7 +56,7 @@ pub fn guard<T>(engine: EngineId, command: &Command, work: impl FnOnce() -> T) -
     result
 }
 
-/// Local memory lies on the stack. This keeps an overrun of it away from what the handler needs.
+/// A kernel's own arrays lie on the stack. This keeps an overrun away from what the handler needs.
 #[inline(never)]
 fn cushioned<T>(work: impl FnOnce() -> T) -> T {
     let cushion = MaybeUninit::<[u8; 128 << 10]>::uninit();
@@ -113,6 +114,7 @@ extern "C" fn handle(signal: c_int, info: &mut siginfo_t, context: *mut c_void) 
     // The thread was in a kernel or a copy, so it holds neither this lock nor the allocator's.
     let mut driver = lock();
     let what = match signal {
+        libc::SIGSEGV if local::is_overrun(address) => "overran a local-memory argument".into(),
         libc::SIGSEGV | libc::SIGBUS => match driver.memory.open_on_touch(engine, command, address)
         {
             Ok(()) => return,

@@ -59,3 +59,27 @@ pub fn handle_header() -> [usize; 4] {
     });
     [&*CORE, &INVALID, &INVALID, &INVALID].map(|dispatch| &raw const *dispatch as usize)
 }
+
+/// Getters that fill nothing. Loader 1.9.9 drops a driver that lacks those for Sysman and the tools.
+macro_rules! empty_tables {
+    ($($getter:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $getter(_version: u32, _slots: Out<usize>) -> Status {
+            Status::Success
+        }
+    )*};
+}
+
+empty_tables! {
+    zesGetDeviceProcAddrTable zesGetDiagnosticsProcAddrTable zesGetDriverProcAddrTable
+    zesGetEngineProcAddrTable zesGetFabricPortProcAddrTable zesGetFanProcAddrTable
+    zesGetFirmwareProcAddrTable zesGetFrequencyProcAddrTable zesGetGlobalProcAddrTable
+    zesGetLedProcAddrTable zesGetMemoryProcAddrTable zesGetOverclockProcAddrTable
+    zesGetPerformanceFactorProcAddrTable zesGetPowerProcAddrTable zesGetPsuProcAddrTable
+    zesGetRasProcAddrTable zesGetSchedulerProcAddrTable zesGetStandbyProcAddrTable
+    zesGetTemperatureProcAddrTable zetGetCommandListProcAddrTable zetGetContextProcAddrTable
+    zetGetDebugProcAddrTable zetGetDeviceProcAddrTable zetGetKernelProcAddrTable
+    zetGetMetricGroupExpProcAddrTable zetGetMetricGroupProcAddrTable zetGetMetricProcAddrTable
+    zetGetMetricQueryPoolProcAddrTable zetGetMetricQueryProcAddrTable
+    zetGetMetricStreamerProcAddrTable zetGetModuleProcAddrTable zetGetTracerExpProcAddrTable
+}

@@ -2,7 +2,7 @@
 
 use crate::abi::{Descriptor, In, Out, bodies};
 use crate::driver::{Context, Device, Driver, DriverObject};
-use crate::error::{Status, require};
+use crate::error::{Status, accept, require};
 use crate::handle::Handle;
 use crate::process::{answer, call};
 
@@ -77,6 +77,11 @@ fn set_resident(
 ) -> Status {
     call(|driver| {
         let device = driver.place(context, device)?.device;
+        accept!(
+            driver.memory.find(address).is_some(),
+            InvalidArgument,
+            "{address:#x} is not allocated"
+        );
         driver.memory.owned(context, address)?.resident[device] = resident;
         Ok(())
     })

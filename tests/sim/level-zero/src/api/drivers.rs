@@ -46,9 +46,10 @@ const EXTENSIONS: [(&str, u32); 12] = [
     ("ZE_extension_record_replay_graph", 17),
 ];
 
-/// Those of this driver's calls that Intel's also gives by name (`extension_function_address.cpp`).
-/// No launch is among them.
-const BY_NAME: [&str; 7] = [
+/// The calls that can be had by name. Intel's driver has the same queries, and of launches only
+/// one that this driver lacks (`extension_function_address.cpp`). The plain launch stands in for it.
+const BY_NAME: [&str; 8] = [
+    "zeCommandListAppendLaunchKernel",
     "zeCommandQueueGetOrdinal",
     "zeCommandQueueGetIndex",
     "zeCommandListGetDeviceHandle",

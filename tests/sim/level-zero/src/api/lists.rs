@@ -24,6 +24,8 @@ const LIST_CLONEABLE: u32 = 1 << 4;
 const SYNCHRONOUS: u32 = 1;
 /// The `stype` of Intel's hint that copies may go to a copy engine. SYCL's second adapter gives it.
 const COPY_OFFLOAD_HINT: u32 = 0x3001b;
+/// The `stype` that makes a list mutable. The calls that would change it are not implemented.
+const MUTABLE: u32 = 0x20016;
 
 fn engines_of(ordinal: u32) -> Result<u32> {
     let engines = CONFIG.engines.get(ordinal as usize).copied();
@@ -118,8 +120,8 @@ pub extern "C" fn zeCommandListCreate(
     out: Out<Handle<List>>,
 ) -> Status {
     answer(out, |driver| {
-        let (place, ListDesc { ordinal, flags }) =
-            (driver.place(context, device)?, descriptor.read()?);
+        let place = driver.place(context, device)?;
+        let (ListDesc { ordinal, flags }, _) = descriptor.extended(&[MUTABLE])?;
         engines_of(ordinal)?;
         let list = new_list(place, ordinal, flags & LIST_IN_ORDER != 0);
         Ok(driver.objects.add(List { cloneable: flags & LIST_CLONEABLE != 0, ..list }))

@@ -6,6 +6,7 @@ use krec_image::level_zero;
 use object::{Object, ObjectSection};
 
 use super::linkage::Linkage;
+use super::{local, words};
 use crate::abi::In;
 use crate::error::{Result, refusal};
 
@@ -19,6 +20,7 @@ pub struct Source<'call> {
 }
 
 pub struct Image {
+    /// What OpenCL is given.
     pub spirv: Vec<u8>,
     pub constants: Vec<(u32, Vec<u8>)>,
     pub declared: level_zero::Module,
@@ -56,9 +58,11 @@ impl Image {
         let exports_variables = source.is_native || source.flags.split_whitespace().any(exporting);
         let kernels = declared.contents.kernels.iter();
         let kernel_names = kernels.filter_map(|kernel| CString::new(&*kernel.name).ok()).collect();
-        let linkage = Linkage::read(spirv);
+        let words = words::words(spirv);
+        let linkage = Linkage::read(&words);
+        let words = local::guard(&words, &declared.signatures).unwrap_or(words);
         Ok(Self {
-            spirv: spirv.to_vec(),
+            spirv: words.into_iter().flat_map(u32::to_le_bytes).collect(),
             constants,
             declared,
             kernel_names,

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use spirv::{Decoration, LinkageType, Op};
 
 use super::Image;
+use super::words::{instructions, text};
 
-const HEADER_WORDS: usize = 5;
 const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
 const HOST_ACCESS: u32 = Decoration::HostAccessINTEL as u32;
 /// The same decoration, as SPV_INTEL_global_variable_decorations numbers it.
@@ -21,17 +21,11 @@ pub struct Linkage {
 }
 
 impl Linkage {
-    pub fn read(image: &[u8]) -> Self {
-        let words: Vec<_> =
-            image.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    pub fn read(image: &[u32]) -> Self {
         let (mut linkage, mut names, mut host_names) =
             (Self::default(), HashMap::new(), Vec::new());
-        while let Some([first, operands @ ..]) =
-            rest.first().copied().and_then(|first| rest.split_off(..first as usize >> 16))
-        {
-            match operands {
-                _ if first & 0xffff != Op::Decorate as u32 => {}
+        for (_, words) in instructions(image).filter(|&(op, _)| op == Some(Op::Decorate)) {
+            match &words[1..] {
                 [target, LINKAGE, name @ .., kind] => {
                     let imported = *kind == LinkageType::Import as u32;
                     let set = if imported { &mut linkage.imports } else { &mut linkage.exports };
@@ -49,11 +43,6 @@ impl Linkage {
         }
         linkage
     }
-}
-
-fn text(words: &[u32]) -> String {
-    let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
-    String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned()
 }
 
 /// What the images import and none of them exports, apart from SPIR-V's built-ins.

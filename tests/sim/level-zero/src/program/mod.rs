@@ -3,9 +3,11 @@
 mod cache;
 mod image;
 mod linkage;
+pub mod local;
 mod opencl;
 mod runner;
 mod runtime;
+mod words;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -138,11 +138,9 @@ impl Program {
             );
             log
         };
-        Err(refusal!(
-            ModuleBuildFailure,
-            "{}",
-            String::from_utf8_lossy(&log).trim_end_matches('\0')
-        ))
+        let log = String::from_utf8_lossy(&log);
+        let lines = log.trim_end_matches('\0').lines().filter(|line| !line.starts_with("remark:"));
+        Err(refusal!(ModuleBuildFailure, "{}", Vec::from_iter(lines).join("\n")))
     }
 
     pub fn binary(&self) -> Result<Vec<u8>> {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use krec_image::level_zero::{ParameterKind, Signature};
 use parking_lot::Mutex;
 
+use super::local;
 use super::opencl::Program;
 use super::runtime::{Raw, Runtime, check};
 use crate::error::{Result, complaint, require};
@@ -28,6 +29,7 @@ pub struct Function {
     pub required_group: Option<[u32; 3]>,
     /// The local memory that it declares itself.
     pub local_bytes: usize,
+    entry: CString,
     program: Arc<Program>,
     /// An OpenCL kernel holds arguments, so each engine that runs this needs its own.
     spare: Mutex<Vec<Raw>>,
@@ -40,11 +42,13 @@ impl Function {
         signature: &Signature,
     ) -> Result<Self> {
         let sizes = kernel.parameters.iter().map(|parameter| parameter.size);
+        let entry = CString::new(local::entry_name(&kernel.name, signature));
         let mut function = Self {
             name: kernel.name.clone(),
             parameters: signature.kinds.iter().copied().zip(sizes).collect(),
             required_group: kernel.required_block,
             local_bytes: 0,
+            entry: entry.map_err(|cause| complaint!(InvalidKernelName, "{cause}"))?,
             program,
             spare: Mutex::default(),
         };
@@ -75,12 +79,11 @@ impl Function {
         if let Some(raw) = self.spare.lock().pop() {
             return Ok(raw);
         }
-        let name =
-            CString::new(&*self.name).map_err(|cause| complaint!(InvalidKernelName, "{cause}"))?;
         let mut code = 0;
         // SAFETY: the program is built.
-        let raw =
-            unsafe { (self.program.cl.clCreateKernel)(self.program.raw, name.as_ptr(), &mut code) };
+        let raw = unsafe {
+            (self.program.cl.clCreateKernel)(self.program.raw, self.entry.as_ptr(), &mut code)
+        };
         check(code, format_args!("kernel {}", self.name))?;
         Ok(raw)
     }
@@ -123,6 +126,7 @@ impl Runner {
     pub fn run(&mut self, function: &Function, state: &State, count: [u32; 3]) -> Result {
         let (cl, name) = (function.program.cl, &function.name);
         let (queue, kernel) = (self.queue(cl)?, function.take()?);
+        let mut locals = 0..;
         for (index, argument) in (0..).zip(state.arguments.iter().flatten()) {
             // SAFETY: a value has the size that is given for it, and an address is not followed.
             let code = unsafe {
@@ -133,9 +137,10 @@ impl Runner {
                     Argument::Pointer(address) => {
                         (cl.clSetKernelArgMemPointerINTEL)(kernel, index, *address)
                     }
-                    // Unlike Level Zero, OpenCL has no empty local memory.
                     Argument::Local(size) => {
-                        (cl.clSetKernelArg)(kernel, index, *size.max(&1), null())
+                        let address =
+                            local::buffer(locals.next().unwrap_or_default(), *size)?.to_ne_bytes();
+                        (cl.clSetKernelArg)(kernel, index, address.len(), address.as_ptr())
                     }
                 }
             };

@@ -1,0 +1,3 @@
+// The function that importer.cl needs.
+
+int triple(int value) { return 3 * value; }
