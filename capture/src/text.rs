@@ -6,7 +6,9 @@ use std::borrow::Cow;
 pub fn demangle(name: &str) -> Cow<'_, str> {
     // The parser also takes bare types, and would turn a C kernel named `f` into `float`.
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle().ok()).map_or(name.into(), Cow::Owned)
+    // SYCL names a kernel after the type information of a class.
+    let plain = |name: String| name.trim_start_matches("typeinfo name for ").to_owned();
+    symbol.and_then(|symbol| symbol.demangle().ok()).map(plain).map_or(name.into(), Cow::Owned)
 }
 
 /// `text` on one line of at most `limit` characters, with nothing that a terminal would obey.
@@ -47,6 +49,7 @@ mod tests {
     fn only_mangled_names_are_demangled() {
         assert_eq!(demangle("_Z5saxpyifPf"), "saxpy(int, float, float*)");
         assert_eq!(demangle("f"), "f");
+        assert_eq!(demangle("_ZTSN4demo5scaleE"), "demo::scale");
     }
 
     #[test]

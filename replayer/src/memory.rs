@@ -67,12 +67,16 @@ impl<'a> Memory<'a> {
     /// Writes the prologue, and returns how many pointers in it were relocated.
     pub fn restore(&self) -> Result<u64> {
         let (mut relocated, mut bytes) = (0, Vec::new());
-        for Region { buffer, start, slots, .. } in &self.regions {
+        for Region { buffer, global, start, slots } in &self.regions {
+            let write = |offset: Size, bytes: &[u8]| match global {
+                Some(_) => self.update(*start + offset, bytes),
+                None => self.device.write(*start + offset, bytes),
+            };
             let chunks = self.store.chunks(buffer.before())?;
             let mut done = Size::ZERO;
             for run in chunks.chunk_by(|one, next| (*one == Hash::ZEROS) == (*next == Hash::ZEROS))
             {
-                let zeros = run[0] == Hash::ZEROS;
+                let zeros = run[0] == Hash::ZEROS && global.is_none();
                 for hashes in run.chunks(if zeros { run.len() } else { CHUNKS_AT_ONCE }) {
                     let size = Size((hashes.len() * CHUNK_SIZE) as u64).min(buffer.size - done);
                     if zeros {
@@ -84,16 +88,23 @@ impl<'a> Memory<'a> {
                         }
                         relocated +=
                             self.relocation.apply_to_memory(buffer.address + done, &mut bytes);
-                        self.device.write(*start + done, &bytes)?;
+                        write(done, &bytes)?;
                     }
                     done += size;
                 }
             }
             for slot in slots {
-                self.device.write(*start + slot.offset, &slot.loaded.0.to_le_bytes())?;
+                write(slot.offset, &slot.loaded.0.to_le_bytes())?;
             }
         }
         Ok(relocated)
+    }
+
+    /// Writes `bytes` unless they are there: the loader may have put a constant in read-only memory.
+    fn update(&self, address: Address, bytes: &[u8]) -> krec_device::Result<()> {
+        let mut now = vec![0; bytes.len()];
+        self.device.read(address, &mut now)?;
+        if now == bytes { Ok(()) } else { self.device.write(address, bytes) }
     }
 
     /// Hands `visit` each chunk that the region now holds, with its offset.

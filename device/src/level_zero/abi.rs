@@ -50,6 +50,7 @@ pub const ZE_STRUCTURE_TYPE_MODULE_DESC: u32 = 0x1b;
 pub const ZE_STRUCTURE_TYPE_KERNEL_DESC: u32 = 0x1d;
 pub const ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES: u32 = 0x1e;
 pub const ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC: u32 = 0x20;
+pub const ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC: u32 = 0x1_000a;
 pub const ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT: u32 = 0x1_000f;
 pub const ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES: u32 = 0x1_0013;
 pub const ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC: u32 = 0x2_0002;
@@ -216,6 +217,9 @@ typed! {
         id: u64,
         pageSize: u64,
     }
+    ze_memory_free_ext_desc_t = ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC {
+        freePolicy: u32,
+    }
     ze_physical_mem_desc_t = ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC {
         flags: u32,
         size: usize,
@@ -277,13 +281,6 @@ pub struct ze_command_list_desc_t {
     pub pNext: *const c_void,
     pub commandQueueGroupOrdinal: u32,
     pub flags: u32,
-}
-
-#[repr(C)]
-pub struct ze_memory_free_ext_desc_t {
-    pub stype: u32,
-    pub pNext: *const c_void,
-    pub freePolicy: u32,
 }
 
 #[repr(C)]

@@ -63,6 +63,7 @@ calls! {
         context: Handle, desc: *const ze_host_mem_alloc_desc_t, size: usize, alignment: usize,
         out: *mut u64);
     fn zeMemFree(context: Handle, start: u64);
+    fn zeMemFreeExt(context: Handle, desc: *const ze_memory_free_ext_desc_t, start: u64);
     fn zeMemGetAllocProperties(
         context: Handle, address: u64, out: *mut ze_memory_allocation_properties_t,
         device: *mut Handle);

@@ -7,9 +7,11 @@ use crate::Parameter;
 pub struct Signature {
     /// The kind of each parameter, first to last.
     pub kinds: Vec<ParameterKind>,
-    /// The writable globals that the kernel can reach through its calls and through initialisers,
+    /// The writable globals that the kernel can reach through calls and initialisers of its image,
     /// in the module's order. Where the image does not tell, these are all the writable ones.
     pub variables: Vec<String>,
+    /// The same of those that no kernel can write.
+    pub constants: Vec<String>,
 }
 
 /// What `zeKernelSetArgumentValue` takes for a parameter.

@@ -18,7 +18,9 @@ pub fn module(kernels: &[(&str, Parameters, &[&str])], globals: Vec<Global>) -> 
             parameters.iter().map(|&(offset, size, kind)| ((offset, size), kind)).unzip();
         let variables = variables.iter().map(|&name| name.into()).collect();
         module.contents.kernels.push(kernel(name, &places, None));
-        module.signatures.insert(name.into(), Signature { kinds, variables });
+        module
+            .signatures
+            .insert(name.into(), Signature { kinds, variables, constants: Vec::new() });
     }
     in_order(module)
 }
@@ -33,7 +35,10 @@ pub fn read(image: &[u8]) -> Module {
 }
 
 fn in_order(mut module: Module) -> Module {
-    module.signatures.values_mut().for_each(|signature| signature.variables.sort());
+    for signature in module.signatures.values_mut() {
+        signature.variables.sort();
+        signature.constants.sort();
+    }
     Module { contents: sorted(module.contents), ..module }
 }
 
@@ -74,5 +79,9 @@ pub fn variables() -> Module {
         global("links", 32, &[(8, "counter", 0), (16, "zeroed", 40)]),
         global("bytes", 8, &[(0, "zeroed", 3)]),
     ];
-    module(&kernels, globals)
+    let mut module = module(&kernels, globals);
+    for kernel in ["direct", "calls_a_kernel", "none"] {
+        module.signatures.get_mut(kernel).unwrap().constants = vec!["primes".into()];
+    }
+    module
 }

@@ -22,7 +22,7 @@ fn parameters_are_laid_out_as_in_c() {
 }
 
 #[test]
-fn a_kernel_lists_only_the_writable_variables_that_it_reaches() {
+fn a_kernel_lists_only_the_variables_that_it_reaches() {
     for flags in BUILDS {
         let Some(image) = build::spirv("variables.cl", flags) else { return };
         assert_eq!(read(&image), declared::variables(), "{flags}");
@@ -30,14 +30,14 @@ fn a_kernel_lists_only_the_writable_variables_that_it_reaches() {
 }
 
 #[test]
-fn addresses_are_followed_through_expressions_and_unseen_calls_reach_everything() {
+fn addresses_are_followed_through_expressions_and_calls_by_pointer_reach_everything() {
     let Some(image) = build::spirv("addresses.ll", "-O0") else { return };
     let found = read(&image);
     let unnamed = found.contents.globals[0].name.as_str();
     assert!(unnamed.starts_with('%'), "{unnamed}");
     let kernels: [(_, Parameters, &[_]); 3] = [
         ("calls_a_pointer", &[(0, 8, Value)], &[unnamed, "rows"]),
-        ("calls_an_import", &[], &[unnamed, "rows"]),
+        ("calls_an_import", &[], &[]),
         ("reads_a_constant", &[], &["rows"]),
     ];
     let globals = vec![
@@ -50,7 +50,13 @@ fn addresses_are_followed_through_expressions_and_unseen_calls_reach_everything(
         global("foreign", 16, &[(0, ".str", 0), (8, "elsewhere", 0)]),
         global("table", 16, &[(8, "bump", 0)]),
     ];
-    assert_eq!(found, module(&kernels, globals));
+    let mut expected = module(&kernels, globals);
+    let all = ["before", "foreign", "member", "number", "table", "tight"];
+    for (kernel, constants) in [("calls_a_pointer", &all[..]), ("reads_a_constant", &["member"])] {
+        expected.signatures.get_mut(kernel).unwrap().constants =
+            constants.iter().map(|&it| it.into()).collect();
+    }
+    assert_eq!(found, expected);
 }
 
 #[test]

@@ -21,6 +21,7 @@ fn every_kernel_may_reach_every_writable_variable() {
     expected.contents.globals.retain(|global| !["bytes", "lonely"].contains(&&*global.name));
     for signature in expected.signatures.values_mut() {
         signature.variables = ["counter", "hidden", "links", "zeroed"].map(String::from).into();
+        signature.constants = vec!["primes".into()];
     }
     assert_eq!(read(&image), expected);
 }

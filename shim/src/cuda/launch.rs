@@ -139,7 +139,14 @@ impl Launch for CudaLaunch<'_> {
                 .and_then(|(start, size)| Some(slice::from_raw_parts(start, size?)));
             arguments::read(&layout, packed, self.parameters)?
         };
-        Ok(Description { image, arguments, attributes, globals, warnings })
+        Ok(Description {
+            image,
+            arguments,
+            attributes,
+            globals,
+            unused_globals: Default::default(),
+            warnings,
+        })
     }
 
     fn wait(&self, timeout: Duration) -> krec_device::Result<()> {

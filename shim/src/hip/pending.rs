@@ -188,7 +188,14 @@ impl Launch for HipLaunch<'_> {
         let mut attributes = gpu.attributes();
         attributes.extend(cooperative.then(|| Attribute::new(COOPERATIVE, 1)));
 
-        Ok(Description { image, arguments, attributes, globals, warnings })
+        Ok(Description {
+            image,
+            arguments,
+            attributes,
+            globals,
+            unused_globals: Default::default(),
+            warnings,
+        })
     }
 
     fn watch_for_death(&self, last_words: impl FnOnce() -> LastWords) -> impl Sized {

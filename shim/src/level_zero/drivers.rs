@@ -158,6 +158,7 @@ impl Driver {
                 modules: Default::default(),
                 kernels: Default::default(),
                 capturing: Default::default(),
+                postponed: Default::default(),
             }))
         })
     }

@@ -31,6 +31,8 @@ pub struct Job {
     plan: Mutex<Option<Plan>>,
     has_started: AtomicBool,
     is_served: AtomicBool,
+    /// What must last until it is served.
+    kept: Mutex<Vec<Arc<dyn Send + Sync>>>,
 }
 
 pub enum Plan {
@@ -70,12 +72,18 @@ impl Job {
             is_served: matches!(plan, Plan::Pass).into(),
             plan: Some(plan).into(),
             has_started: false.into(),
+            kept: Mutex::default(),
         })
     }
 
     /// Whether its capture, if it is to have one, is over.
     pub fn is_served(&self) -> bool {
         self.is_served.load(SeqCst)
+    }
+
+    fn mark_served(&self) {
+        self.is_served.store(true, SeqCst);
+        let _kept = mem::take(&mut *self.kept.lock());
     }
 
     pub fn is_at(&self, pause: &Arc<Pause>) -> bool {
@@ -92,7 +100,7 @@ impl Job {
         if !self.has_started.load(SeqCst) && !self.pause.is_open() && self.has_stopped()? {
             PROGRESS.fetch_add(1, SeqCst);
             let served = panic::catch_unwind(AssertUnwindSafe(|| self.serve()));
-            self.is_served.store(true, SeqCst);
+            self.mark_served();
             PROGRESS.fetch_add(1, SeqCst);
             if served.is_err() || !self.has_started.load(SeqCst) {
                 self.pause.open();
@@ -150,7 +158,7 @@ impl Job {
             Some(Plan::Decide(_)) => recorder.skip_uncounted(&self.launch.launch(), failure),
             Some(Plan::Pass) | None => {}
         }
-        self.is_served.store(true, SeqCst);
+        self.mark_served();
     }
 }
 
@@ -210,6 +218,19 @@ fn serve_one() -> bool {
 pub fn has_stopped(queue: &Arc<Queue>) -> bool {
     let has_stopped = |job: &Job| job.has_stopped().is_ok_and(|stopped| stopped);
     PENDING.lock().jobs.iter().any(|job| Arc::ptr_eq(&job.queue, queue) && has_stopped(job))
+}
+
+/// Has the captures that are still to come keep what `make` gives, and says if there are any. The
+/// last of them to end drops it, outside the gate; call this outside it too.
+pub fn keep_for_captures<T: Send + Sync + 'static>(make: impl Fn() -> T) -> bool {
+    let mut made = None;
+    for job in &PENDING.lock().jobs {
+        let mut kept = job.kept.lock();
+        if !job.is_served() {
+            kept.push(made.get_or_insert_with(|| Arc::new(make())).clone());
+        }
+    }
+    made.is_some()
 }
 
 pub fn has_job_at(pause: &Arc<Pause>) -> bool {

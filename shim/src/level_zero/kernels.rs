@@ -1,5 +1,6 @@
 //! Kernels, and a copy of the state that the driver keeps in each and reads when one is appended.
 
+use std::collections::HashSet;
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -151,7 +152,13 @@ impl Shadow {
             ));
         }
         let (image, attributes) = (module.linked().image, settings.attributes());
-        Ok(Description { image, arguments, attributes, globals, warnings })
+        // OpenMP's modules have a thousand variables that no kernel uses.
+        let signature = entry.declared().map(|(_, it)| it.variables.iter().chain(&it.constants));
+        let named: HashSet<_> = signature.into_iter().flatten().collect();
+        let unused =
+            globals.iter().filter(|(it, _)| module.is_whole() && !named.contains(&it.name));
+        let unused_globals = unused.map(|(_, range)| range.start).collect();
+        Ok(Description { image, arguments, attributes, globals, unused_globals, warnings })
     }
 
     /// The first `count` arguments. Those that are no plain values are listed in `settings`.

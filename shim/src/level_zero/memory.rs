@@ -75,10 +75,32 @@ pub unsafe fn track(
     })
 }
 
-/// Intel's driver frees a whole allocation by any address within it. Only its blocking policy waits,
-/// and under any it keeps the memory for as long as queued work uses it (`Context::freeMem`).
+/// A free that a paused launch was submitted before. That launch may use the buffer, so its capture
+/// must find it. The free is made when this is dropped.
+struct Postponed {
+    state: &'static State,
+    context: Handle,
+    start: Address,
+}
+
+impl Drop for Postponed {
+    fn drop(&mut self) {
+        let Self { state, context, start } = *self;
+        let desc = ze_memory_free_ext_desc_t {
+            freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE,
+            ..Typed::new()
+        };
+        // SAFETY: the context is alive, as its end gives up its launches first.
+        let free = || status_of(unsafe { state.calls.zeMemFreeExt(context, &desc, start.0) });
+        state.postponed.take(Handle(start.0 as usize));
+        free_now(state, context, start, Duration::ZERO, free);
+    }
+}
+
+/// Only the blocking policy waits, and under any, Intel's driver keeps the memory for as long as
+/// queued work uses it (`Context::freeMem`).
 pub unsafe fn free(
-    state: &State,
+    state: &'static State,
     call: &Call,
     context: Handle,
     address: u64,
@@ -86,26 +108,58 @@ pub unsafe fn free(
 ) -> Status {
     // SAFETY: the descriptor is null or the application's.
     let policy = desc.and_then(|desc| unsafe { desc.as_ref() }).map(|desc| desc.freePolicy);
-    let (recorder, address) = (state.recorder, Address(address));
-    let waits = policy == Some(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE);
-    if waits {
-        // It may wait for a paused launch, which must be captured with the buffer still there.
-        helper::settle();
+    let (address, mut timeout) = (Address(address), Duration::ZERO);
+    let start = state.recorder.memory.buffer_at(address).map(|buffer| buffer.range.start);
+    let key = start.map(|start| Handle(start.0 as usize));
+    if key.is_some_and(|key| state.postponed.get(key).is_some()) {
+        return refuse_free(state, context);
     }
-    recorder.between_captures(|| match recorder.memory.locate(address) {
-        Place::Driver => {
-            recorder.memory.untrack(address, || call.forward() == 0);
-            call.forward()
+    match (policy, start.zip(key)) {
+        (Some(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE), _) => {
+            // It may wait for a paused launch, which must be captured with the buffer still there.
+            helper::settle();
+            timeout = state.recorder.timeout();
         }
-        Place::Arena(buffer) => call.forward_as(|| {
-            let timeout = if waits { recorder.timeout() } else { Duration::ZERO };
-            // Memory that cannot be freed yet is held back, and the driver's free reports no fault.
-            let _ = recorder.memory.release(buffer.range.start, timeout);
-            0
+        (Some(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE), Some((start, key))) => {
+            let postpone = || {
+                state.postponed.add(key, ());
+                Postponed { state, context, start }
+            };
+            if helper::keep_for_captures(postpone) {
+                return 0;
+            }
+        }
+        _ => {}
+    }
+    let status = free_now(state, context, address, timeout, || call.forward());
+    call.forward_as(|| status)
+}
+
+/// Intel's driver frees a whole allocation by any address within it.
+fn free_now(
+    state: &State,
+    context: Handle,
+    address: Address,
+    timeout: Duration,
+    in_driver: impl FnOnce() -> Status,
+) -> Status {
+    let (memory, mut status) = (&state.recorder.memory, 0);
+    state.recorder.between_captures(|| match memory.locate(address) {
+        Place::Driver => memory.untrack(address, || {
+            status = in_driver();
+            status == 0
         }),
-        // SAFETY: the driver checks the address. It might take the real one for a mapping's.
-        Place::Vacant => status_of(unsafe { state.calls.zeMemFree(context, NOWHERE) }),
-    })
+        // Memory that cannot be freed yet is held back, and the driver's free reports no fault.
+        Place::Arena(buffer) => drop(memory.release(buffer.range.start, timeout)),
+        Place::Vacant => status = refuse_free(state, context),
+    });
+    status
+}
+
+/// The driver is not asked about the real address, which it might take for a live one.
+fn refuse_free(state: &State, context: Handle) -> Status {
+    // SAFETY: the driver checks the address.
+    status_of(unsafe { state.calls.zeMemFree(context, NOWHERE) })
 }
 
 /// The driver knows a whole mapping, and has one id for it.

@@ -50,6 +50,8 @@ pub struct State {
     kernels: Handles<kernels::Kernel>,
     /// The lists on which the application has begun to capture a graph.
     capturing: Handles<()>,
+    /// The first address of each buffer whose free has been put off.
+    postponed: Handles<()>,
 }
 
 /// The live objects of one kind. Threads that use different ones seldom share a lock.

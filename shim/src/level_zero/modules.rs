@@ -114,6 +114,11 @@ impl Module {
         found.ok_or_else(|| why().unwrap_or("it has no such kernel".into()))
     }
 
+    /// Whether one image has all its code, and so tells which variables a kernel uses.
+    pub fn is_whole(&self) -> bool {
+        self.sources.len() == 1 && self.linked().others.is_empty()
+    }
+
     pub fn lacks_constants(&self) -> bool {
         self.sources.iter().any(|source| source.lacks_constants)
     }

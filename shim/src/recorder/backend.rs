@@ -1,10 +1,11 @@
 //! What a vendor's hooks supply to the recorder.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use krec_capture::{Argument, Attribute, Range, Shape};
+use krec_capture::{Address, Argument, Attribute, Range, Shape};
 use krec_device::Device;
 
 use super::image::Image;
@@ -72,6 +73,8 @@ pub struct Description {
     pub attributes: Vec<Attribute>,
     /// The image's globals, and where the loader put them.
     pub globals: Vec<(krec_image::Global, Range)>,
+    /// Where those lie that the kernel's code does not refer to. Only a pointer can lead to one.
+    pub unused_globals: HashSet<Address>,
     pub warnings: Vec<String>,
 }
 

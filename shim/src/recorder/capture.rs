@@ -94,7 +94,8 @@ impl Recorder {
         context: Arc<dyn Context>,
         description: Description,
     ) -> Result<Begun, Failure> {
-        let Description { image, arguments, attributes, globals, mut warnings } = description;
+        let Description { image, arguments, attributes, globals, unused_globals, mut warnings } =
+            description;
         let (site, device) = (&selected.site, context.device());
         warnings.extend(self.ledger.caveats());
         let (parts, mut snapshot) = (image.needed_parts(device)?, Snapshot::new(context.clone()));
@@ -108,7 +109,7 @@ impl Recorder {
                 kernel: site.kernel.to_string(),
                 shape: site.shape,
                 launch_index: selected.launch_index,
-                occurrences: site.occurrences() + 1,
+                occurrences: selected.occurrence,
                 status: Status::NoMemory,
                 symptom: None,
                 warnings,
@@ -122,7 +123,11 @@ impl Recorder {
                 globals: Vec::new(),
             };
             if self.saves_memory() {
-                let globals = Globals { image_serial: image.serial, placed: &globals };
+                let globals = Globals {
+                    image_serial: image.serial,
+                    placed: &globals,
+                    unused: &unused_globals,
+                };
                 snapshot.prologue(
                     writer.store(),
                     &mut descriptor,

@@ -29,10 +29,10 @@ pub struct Allocations {
 
 /// A vendor's device, and the address of the context if that has an arena of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct ArenaKey(Api, u32, Option<usize>);
+pub(super) struct ArenaKey(Api, u32, Option<usize>);
 
 impl ArenaKey {
-    fn of(context: &dyn Context) -> Self {
+    pub(super) fn of(context: &dyn Context) -> Self {
         let own = context.is_separate().then(|| std::ptr::from_ref(context).addr());
         Self(context.device().api(), context.device().info().ordinal, own)
     }

@@ -80,6 +80,8 @@ pub enum Decision {
 pub struct Selected {
     pub site: Arc<Site>,
     pub launch_index: u64,
+    /// Which of its site's launches it is, from 1.
+    pub occurrence: u64,
 }
 
 /// What one thread remembers. A handle maps to `None` when the filters leave its kernel out.
@@ -202,7 +204,11 @@ impl Selector {
             None => skip().map_or((true, false), |_| (false, true)),
         };
         let ran = make(match due && self.has_room(site) {
-            true => Decision::Capture(Selected { site: site.clone(), launch_index }),
+            true => Decision::Capture(Selected {
+                site: site.clone(),
+                launch_index,
+                occurrence: site.occurrences() + 1,
+            }),
             false => Decision::Pass,
         });
         if ran {

@@ -10,7 +10,7 @@ use krec_image::Relocation;
 use krec_settings::{Memory, Settings};
 
 use super::backend::{Context, Failure, same};
-use super::memory::Allocations;
+use super::memory::{Allocations, ArenaKey};
 use super::reach::{Reach, Region};
 use super::survey::{Globals, Owners, Survey};
 
@@ -48,13 +48,10 @@ impl Snapshot {
         let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
         let mut reach = Reach::new(regions.clone(), granule);
         reach.follow_arguments(&mut descriptor.arguments, &surroundings);
-        let is_here = |id| {
-            let device = self.owner(id).device();
-            (device.api(), device.info().ordinal) == (descriptor.api, descriptor.device.ordinal)
-        };
-        reach.add_where(|region| {
-            region.kind == BufferKind::Global
-                || (settings.memory == Memory::All && is_here(region.id))
+        let is_here = |id| ArenaKey::of(&**self.owner(id)) == ArenaKey::of(&*self.context);
+        reach.add_where(|region| match region.kind {
+            BufferKind::Global if !globals.unused.contains(&region.range.start) => true,
+            _ => settings.memory == Memory::All && is_here(region.id),
         });
         let mut drained = vec![self.context.clone()];
         let by_address: HashMap<_, _> =

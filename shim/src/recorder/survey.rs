@@ -14,6 +14,7 @@ use super::reach::{Region, Surroundings};
 pub struct Globals<'a> {
     pub image_serial: u64,
     pub placed: &'a [(krec_image::Global, Range)],
+    pub unused: &'a HashSet<Address>,
 }
 
 /// The buffers of contexts other than the launch's, each with its own.
@@ -53,7 +54,9 @@ impl Survey {
         // Not every allocation passes a hook, so the driver is asked about the other addresses.
         // That includes what a global pointer holds: HIP allocates its managed variables by itself.
         let mut words = Argument::lay_out(arguments);
-        for (_, range) in globals.placed.iter().filter(|(_, range)| range.size == Size(8)) {
+        let is_pointer =
+            |range: &Range| range.size == Size(8) && !globals.unused.contains(&range.start);
+        for range in globals.placed.iter().map(|&(_, range)| range).filter(is_pointer) {
             let mut pointer = [0; 8];
             context.device().read(range.start, &mut pointer)?;
             words.resize(words.len().next_multiple_of(8), 0);

@@ -32,14 +32,18 @@ pub(super) fn read(image: &[u8]) -> Result<Module> {
     let words = stream::words(image)?;
     let module = Declarations::parse(&words)?;
     let variables = Variables::name(&module, budget)?;
-    let reached = reach::by_entry_point(&module, &variables.writable(), budget)?;
+    let written = reach::by_entry_point(&module, &variables.with(true), budget)?;
+    let read = reach::by_entry_point(&module, &variables.with(false), budget)?;
 
     let (mut kernels, mut signatures) = (Vec::new(), HashMap::new());
     for entry in &module.entry_points {
         let (kernel, kinds) = kernels::describe(&module, entry, budget)?;
-        let reached = reached.get(&entry.function).into_iter().flatten();
-        let variables = reached.map(|&id| variables.name_of(id, budget)).collect::<Result<_>>()?;
-        if signatures.insert(kernel.name.clone(), Signature { kinds, variables }).is_some() {
+        let [variables, constants] = [&written, &read].map(|reached| {
+            let reached = reached.get(&entry.function).into_iter().flatten();
+            reached.map(|&id| variables.name_of(id, budget)).collect::<Result<_>>()
+        });
+        let signature = Signature { kinds, variables: variables?, constants: constants? };
+        if signatures.insert(kernel.name.clone(), signature).is_some() {
             return Err(damaged(format!("it has two kernels named {}", kernel.name)));
         }
         kernels.push(kernel);

@@ -1,7 +1,8 @@
 //! Finds the variables that each kernel can reach, through calls and through initialisers.
 //!
-//! A module has few writable variables and may have thousands of kernels, so the walk starts at
-//! each variable and climbs to whatever uses it.
+//! A module has few variables and may have thousands of kernels, so the walk starts at
+//! each variable and climbs to whatever uses it. An imported function counts as using none: it is
+//! a built-in, which no name marks as one, unless the caller knows that the module was linked.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +14,7 @@ use super::stream::{self, Instruction};
 use crate::Result;
 use crate::level_zero::budget::Budget;
 
-/// Stands for code that cannot be seen, which may use any variable. No result has this id.
+/// Stands for what a call through a pointer runs, which may use any variable. No result has this id.
 const UNSEEN: Id = 0;
 
 /// For each variable, constant and function, those that mention it.
@@ -30,7 +31,7 @@ pub(super) fn by_entry_point(
     if variables.is_empty() || reached.is_empty() {
         return Ok(reached);
     }
-    let users = Users::find(module, budget)?;
+    let users = Users::find(module)?;
     for &variable in variables {
         let (mut seen, mut pending) = (HashSet::from([UNSEEN, variable]), vec![UNSEEN, variable]);
         while let Some(id) = pending.pop() {
@@ -46,7 +47,7 @@ pub(super) fn by_entry_point(
 }
 
 impl Users {
-    fn find(module: &Declarations, budget: &mut Budget) -> Result<Self> {
+    fn find(module: &Declarations) -> Result<Self> {
         let expressions = module.constants.iter().filter_map(|(&id, constant)| match constant.op {
             Op::SpecConstantOp => Some((id, constant.operands.get(1..)?)),
             Op::ConstantComposite
@@ -65,9 +66,6 @@ impl Users {
             users.add(id, variable.initialiser.as_slice());
         }
         for (&id, function) in &module.functions {
-            if is_from_another_module(module, id, budget)? {
-                users.add(id, &[UNSEEN]);
-            }
             let mut body = function.body;
             while let Some(instruction) = stream::next(&mut body)? {
                 // A literal zero is no mention of unseen code.
@@ -87,22 +85,6 @@ impl Users {
             }
         }
     }
-}
-
-/// Whether a function is left to `zeModuleDynamicLink`, and so may call back into this module.
-/// The imports that the driver's compiler supplies have reserved names.
-fn is_from_another_module(
-    module: &Declarations,
-    function: Id,
-    budget: &mut Budget,
-) -> Result<bool> {
-    let decorated = module.decorations.of(function);
-    let Some(name) = decorated.linkage_name.filter(|_| decorated.is_imported) else {
-        return Ok(false);
-    };
-    budget.steps(name.len())?;
-    let name = stream::string(name)?;
-    Ok(!(name.starts_with("__") || name.starts_with("llvm.") || name.contains("__spirv_")))
 }
 
 /// The operands that may name a variable, a constant or a function.

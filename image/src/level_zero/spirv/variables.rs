@@ -48,8 +48,13 @@ impl<'a> Variables<'a> {
         Ok(Self { module, listed, names })
     }
 
-    pub(super) fn writable(&self) -> Vec<Id> {
-        self.listed.iter().filter(|(_, is_writable)| *is_writable).map(|&(id, _)| id).collect()
+    /// Those that are writable, or those that are not.
+    pub(super) fn with(&self, writable: bool) -> Vec<Id> {
+        self.listed
+            .iter()
+            .filter(|(_, is_writable)| *is_writable == writable)
+            .map(|&(id, _)| id)
+            .collect()
     }
 
     /// The name of any variable or function.

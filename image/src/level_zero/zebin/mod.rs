@@ -47,15 +47,17 @@ pub(super) fn read(bytes: &[u8]) -> Result<Module> {
     let budget = &mut Budget::for_image(bytes);
 
     let mut module = Module::default();
-    let mut writable = Vec::new();
+    let (mut writable, mut read_only) = (Vec::new(), Vec::new());
     for (global, is_writable) in globals::read(&zebin, &info, budget)? {
-        writable.extend(is_writable.then(|| global.name.clone()));
+        if is_writable { &mut writable } else { &mut read_only }.push(global.name.clone());
         module.contents.globals.push(global);
     }
     for (kernel, kinds) in kernels::read(&info, budget)? {
         // Code may reach every variable from one base address, so relocations do not tell which.
-        let variables = writable.iter().map(|name| budget.copy(name)).collect::<Result<_>>()?;
-        if module.signatures.insert(kernel.name.clone(), Signature { kinds, variables }).is_some() {
+        let [variables, constants] = [&writable, &read_only]
+            .map(|names| names.iter().map(|name| budget.copy(name)).collect::<Result<_>>());
+        let signature = Signature { kinds, variables: variables?, constants: constants? };
+        if module.signatures.insert(kernel.name.clone(), signature).is_some() {
             return Err(damaged(format!("it has two kernels named {}", kernel.name)));
         }
         module.contents.kernels.push(kernel);
