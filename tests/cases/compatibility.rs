@@ -52,3 +52,23 @@ fn format_1_of_hip_lists_and_replays(lab: &Lab) {
     stored.gives_line("--kernel combine --relocate --grid 3", 42, 3);
     assert_eq!(stored.replay("--kernel scatter", 4).only().reproduced, Some(true));
 }
+
+#[apply(on_level_zero)]
+fn format_1_of_level_zero_lists_and_replays(lab: &Lab) {
+    let specialized = ("number_specialized", 1, "complete");
+    let stored = format_1(
+        lab,
+        &[
+            specialized,
+            specialized,
+            specialized,
+            ("number_linked", 1, "complete"),
+            ("follow_globals", 1, "complete"),
+            ("reverse_tiles", 1, "complete"),
+            ("scatter", 1, "faulted"),
+        ],
+    );
+    stored.verifies("--kernel specialized|follow_globals|reverse_tiles");
+    stored.gives_line("--kernel linked --relocate --grid 3", 10, 3);
+    assert_eq!(stored.replay("--kernel scatter", 4).only().reproduced, Some(true));
+}

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod gates;
+mod hardware_like;
 mod launches;
 mod lists;
 mod loading;
