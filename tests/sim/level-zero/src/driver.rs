@@ -112,8 +112,8 @@ impl Driver {
     }
 }
 
-/// Waits, without the lock, until `done` says so or one of `devices` is lost. With no time at all this is a query,
-/// which is not told of a lost device.
+/// Waits, without the lock, until `done` says so or one of `devices` is lost. With no time at all
+/// this is a query, which is not told of a lost device.
 pub fn wait(
     driver: &mut Locked,
     timeout_ns: u64,

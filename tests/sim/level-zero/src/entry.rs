@@ -34,9 +34,11 @@ macro_rules! entry_points {
     ($($table:literal $getter:ident: $($index:literal $name:ident $since:literal)+;)*) => {
         mod exports {
             use std::arch::naked_asm;
+
+            use crate::{abi::Out, error::Status};
             $(
                 #[unsafe(no_mangle)]
-                extern "C" fn $getter(version: u32, slots: crate::abi::Out<usize>) -> super::Status {
+                extern "C" fn $getter(version: u32, slots: Out<usize>) -> Status {
                     crate::tables::get($table, version, slots)
                 }
                 $(

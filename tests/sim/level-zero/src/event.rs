@@ -72,7 +72,17 @@ pub struct Traits {
     pub context: Handle<Context>,
     pub host_visible: bool,
     pub timestamps: bool,
-    pub counter_based: bool,
+    /// For a counter-based event, the kinds of list that may signal it. Otherwise 0.
+    pub lists: u32,
+}
+
+impl Traits {
+    pub const IMMEDIATE_LISTS: u32 = 1;
+    pub const REGULAR_LISTS: u32 = 2;
+
+    pub fn counter_based(self) -> bool {
+        self.lists != 0
+    }
 }
 
 pub struct EventPool {

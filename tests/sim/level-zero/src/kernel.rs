@@ -91,10 +91,7 @@ impl Kernel {
             "argument {index} of {name} has {wanted} bytes, not {size}"
         );
         self.state.arguments[index] = Some(match kind {
-            ParameterKind::Local => {
-                require!(value.is_null(), InvalidArgument, "local argument {index} has a value");
-                Argument::Local(size)
-            }
+            ParameterKind::Local => Argument::Local(size),
             ParameterKind::Pointer if value.is_null() => Argument::Pointer(0),
             ParameterKind::Pointer => Argument::Pointer(value.cast().get()?),
             ParameterKind::Value if value.is_null() => Argument::Value(vec![0; wanted].into()),

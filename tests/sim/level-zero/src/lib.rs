@@ -2,8 +2,8 @@
 //!
 //! The loader fetches the `tables`, whose slots are the exports in `entry`. Each jumps to the
 //! function of the same name in `api`, which locks the one `driver::Driver`, checks the
-//! preconditions that `ze_api.h` states and at most queues a `command`. An `engine` runs that on its
-//! own thread, a kernel by way of Intel's OpenCL runtime for the CPU (`program`), with `fault`
+//! preconditions that `ze_api.h` states and at most queues a `command`. An `engine` runs that on
+//! its own thread, a kernel by way of Intel's OpenCL runtime for the CPU (`program`), with `fault`
 //! standing guard. `docs/simulator.md` lists the rules and the switches.
 
 mod abi;

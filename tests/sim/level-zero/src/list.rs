@@ -7,7 +7,7 @@ use crate::command::{Command, Work};
 use crate::driver::{Driver, Locked, Place, same_context, wait};
 use crate::engine::EngineId;
 use crate::error::{Result, Status, accept, require};
-use crate::event::{Event, Signal};
+use crate::event::{Event, Signal, Traits};
 use crate::handle::{Handle, Id, Object};
 use crate::process::call;
 
@@ -160,7 +160,7 @@ impl Driver {
         let event = self.objects.get(handle)?;
         same_context("event", list.place.context, event.traits.context)?;
         // A counter-based event may be destroyed at any time.
-        if !event.traits.counter_based {
+        if !event.traits.counter_based() {
             command.uses.push(self.objects.id(handle)?);
         }
         Ok(event)
@@ -190,7 +190,14 @@ impl Driver {
     ) -> Result {
         let Some(event) = event.optional() else { return Ok(()) };
         let (id, list) = (self.objects.id(list)?, self.objects.get(list)?);
-        let counts = self.event_for(list, command, event)?.traits.counter_based;
+        let traits = self.event_for(list, command, event)?.traits;
+        let counts = traits.counter_based();
+        let kind = list.immediate.map_or(Traits::REGULAR_LISTS, |_| Traits::IMMEDIATE_LISTS);
+        require!(
+            !counts || traits.lists & kind != 0,
+            InvalidArgument,
+            "the event is for another kind of list"
+        );
         require!(
             !counts || list.in_order,
             InvalidArgument,

@@ -64,7 +64,9 @@ pub fn library() -> PathBuf {
         libc::dladdr((&raw const FORKED).cast(), info.as_mut_ptr());
         CStr::from_ptr(info.assume_init().dli_fname)
     };
-    Path::new(OsStr::from_bytes(name.to_bytes())).into()
+    // The application may have opened it by a link in another folder.
+    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 /// Runs `body` so that the threads which it starts never get the application's signals.

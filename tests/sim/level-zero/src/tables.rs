@@ -60,7 +60,7 @@ pub fn handle_header() -> [usize; 4] {
     [&*CORE, &INVALID, &INVALID, &INVALID].map(|dispatch| &raw const *dispatch as usize)
 }
 
-/// Getters that fill nothing. Loader 1.9.9 drops a driver that lacks those for Sysman and the tools.
+/// Getters that fill nothing. Loader 1.9.9 drops a driver that lacks Sysman and the tools.
 macro_rules! empty_tables {
     ($($getter:ident)*) => {$(
         #[unsafe(no_mangle)]

@@ -28,7 +28,9 @@ bodies! {
         printf_buffer_size: u32, native_kernel_uuid: [u8; 16],
     }
     QueueGroupProperties = 0x6 { flags: u32, max_fill_pattern: usize, queues: u32 }
-    MemoryProperties = 0x7 { flags: u32, clock_rate: u32, bus_width: u32, size: usize, name: [u8; 256] }
+    MemoryProperties = 0x7 {
+        flags: u32, clock_rate: u32, bus_width: u32, size: usize, name: [u8; 256],
+    }
     MemoryAccessProperties = 0x8 {
         host: u32, device: u32, shared_single_device: u32, shared_cross_device: u32, system: u32,
     }

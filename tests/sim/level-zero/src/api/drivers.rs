@@ -47,7 +47,7 @@ const EXTENSIONS: [(&str, u32); 12] = [
 ];
 
 /// The calls that can be had by name. Intel's driver has the same queries, and of launches only
-/// one that this driver lacks (`extension_function_address.cpp`). The plain launch stands in for it.
+/// one that this driver lacks (`extension_function_address.cpp`). The plain launch stands in.
 const BY_NAME: [&str; 8] = [
     "zeCommandListAppendLaunchKernel",
     "zeCommandQueueGetOrdinal",

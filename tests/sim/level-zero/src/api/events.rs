@@ -17,6 +17,11 @@ bodies! {
     FenceDesc = 0x12 { flags: u32 }
 }
 
+/// The kinds of list that the flags of a counter-based event name, or the default.
+fn lists(flags: u32) -> u32 {
+    (flags & (Traits::IMMEDIATE_LISTS | Traits::REGULAR_LISTS)).max(Traits::IMMEDIATE_LISTS)
+}
+
 pub extern "C" fn zeEventPoolCreate(
     context: Handle<Context>,
     descriptor: Descriptor<EventPoolDesc>,
@@ -40,7 +45,7 @@ pub extern "C" fn zeEventPoolCreate(
             context,
             host_visible: flags & HOST_VISIBLE != 0,
             timestamps: flags & TIMESTAMPS != 0,
-            counter_based: chain.find::<CounterBasedPoolDesc>().is_some(),
+            lists: chain.find::<CounterBasedPoolDesc>().map_or(0, |found| lists(found.flags)),
         };
         Ok(driver.objects.add(EventPool { traits, count }))
     })
@@ -56,7 +61,7 @@ pub extern "C" fn zeEventPoolDestroy(pool: Handle<EventPool>) -> Status {
 
 /// A counter-based event starts out complete.
 fn new_event(traits: Traits, pool: Handle<EventPool>) -> Event {
-    let signal = if traits.counter_based { Signal::counter(true) } else { Signal::default() };
+    let signal = if traits.counter_based() { Signal::counter(true) } else { Signal::default() };
     Event { traits, pool, signal, captured_by: None }
 }
 
@@ -87,7 +92,7 @@ pub extern "C" fn zeEventCounterBasedCreate(
         let flags = descriptor.read()?.flags;
         require!(flags & IPC == 0, UnsupportedFeature, "there is no IPC");
         let (host_visible, timestamps) = (flags & HOST_VISIBLE != 0, flags & TIMESTAMPS != 0);
-        let traits = Traits { context, host_visible, timestamps, counter_based: true };
+        let traits = Traits { context, host_visible, timestamps, lists: lists(flags) };
         Ok(driver.objects.add(new_event(traits, Handle::NULL)))
     })
 }
@@ -100,7 +105,7 @@ impl Driver {
     /// The flag of an event that is not counter-based.
     fn flag(&self, event: Handle<Event>) -> Result<&Signal> {
         let event = self.objects.get(event)?;
-        accept!(!event.traits.counter_based, UnsupportedFeature, "the event is counter-based");
+        require!(!event.traits.counter_based(), UnsupportedFeature, "the event is counter-based");
         Ok(&event.signal)
     }
 }

@@ -73,7 +73,11 @@ pub extern "C" fn zeCommandQueueCreate(
 }
 
 pub extern "C" fn zeCommandQueueDestroy(queue: Handle<Queue>) -> Status {
-    call(|driver| driver.destroy(queue))
+    call(|driver| {
+        let has_fences = driver.objects.all::<Fence>().any(|(_, fence)| fence.queue == queue);
+        require!(!has_fences, HandleObjectInUse, "the queue still has fences");
+        driver.destroy(queue)
+    })
 }
 
 pub extern "C" fn zeCommandQueueExecuteCommandLists(

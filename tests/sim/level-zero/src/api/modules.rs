@@ -15,7 +15,9 @@ use crate::process::{answer, call};
 use crate::program::{Code, Image, Module, Source};
 
 bodies! {
-    ModuleDesc = 0x1b { format: u32, size: usize, image: In<u8>, flags: In<c_char>, constants: In<Constants> }
+    ModuleDesc = 0x1b {
+        format: u32, size: usize, image: In<u8>, flags: In<c_char>, constants: In<Constants>,
+    }
     ProgramDesc = 0x20002 {
         count: u32, sizes: In<usize>, images: In<In<u8>>, flags: In<In<c_char>>,
         constants: In<In<Constants>>,

@@ -1,8 +1,8 @@
 //! Gives each local-memory argument a buffer that ends at an inaccessible page.
 //!
 //! OpenCL would put it on the stack, where an overrun may pass. So a kernel with such a parameter
-//! gets a new entry point, which takes an address in its place and calls the old one. An engine runs
-//! one group at a time, so one buffer serves all groups.
+//! gets a new entry point, which takes an address in its place and calls the old one. An engine
+//! runs one group at a time, so one buffer serves all groups.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -16,6 +16,7 @@ use crate::process::{library, without_signals};
 /// Any of OpenCL's handles.
 pub type Raw = usize;
 type Code = *mut i32;
+type Sizes = *const usize;
 type Text = *const c_char;
 type Unused = *const c_void;
 
@@ -38,7 +39,7 @@ macro_rules! functions {
                 // SAFETY: the name ends in a zero, and the type is the one in OpenCL's headers.
                 unsafe {
                     let address = libc::dlsym(library, name.as_ptr().cast());
-                    require!(!address.is_null(), DependencyUnavailable, "OpenCL lacks {}", stringify!($name));
+                    require!(!address.is_null(), DependencyUnavailable, "OpenCL lacks {name:?}");
                     mem::transmute::<*mut c_void, Function>(address)
                 }
             },)* })
@@ -52,7 +53,7 @@ functions! {
     clCreateContext(Unused, u32, *const Raw, Unused, Unused, Code) -> Raw;
     clCreateCommandQueueWithProperties(Raw, Raw, *const u64, Code) -> Raw;
     clCreateProgramWithIL(Raw, *const u8, usize, Code) -> Raw;
-    clCreateProgramWithBinary(Raw, u32, *const Raw, *const usize, *const *const u8, Code, Code) -> Raw;
+    clCreateProgramWithBinary(Raw, u32, *const Raw, Sizes, *const *const u8, Code, Code) -> Raw;
     clSetProgramSpecializationConstant(Raw, u32, usize, *const u8) -> i32;
     clBuildProgram(Raw, u32, *const Raw, Text, Unused, Unused) -> i32;
     clCompileProgram(Raw, u32, *const Raw, Text, u32, Unused, Unused, Unused, Unused) -> i32;
@@ -67,7 +68,7 @@ functions! {
     clSetKernelArg(Raw, u32, usize, *const u8) -> i32;
     clSetKernelArgMemPointerINTEL(Raw, u32, usize) -> i32;
     clReleaseKernel(Raw) -> i32;
-    clEnqueueNDRangeKernel(Raw, Raw, u32, *const usize, *const usize, *const usize, u32, Unused, Unused) -> i32;
+    clEnqueueNDRangeKernel(Raw, Raw, u32, Sizes, Sizes, Sizes, u32, Unused, Unused) -> i32;
 }
 
 /// Where `scripts/sim` puts the runtime, and the library that is built from `opencl.c`.

@@ -1,6 +1,8 @@
 // Scenes about faults, and about the end of the process.
 #include "props.h"
 
+#include <sys/wait.h>
+
 // A kernel that writes 1 to `target`, which is not among its arguments.
 static ze_kernel_handle_t follower(int *target) {
     int **holder = (int **)on_host(sizeof target);
@@ -28,7 +30,8 @@ SCENE(evicted) {
 SCENE(read_only) {
     void *range;
     OK(zeVirtualMemReserve(context, NULL, MIB, &range));
-    OK(zeVirtualMemMap(context, range, MIB, new_physical(MIB), 0, ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY));
+    OK(zeVirtualMemMap(context, range, MIB, new_physical(MIB), 0,
+                       ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY));
     CHECK(peek(range));
     FAILS(DEVICE_LOST, launch(now, new_kernel(NULL, "number", range, 0), 1));
 }
@@ -90,7 +93,8 @@ SCENE(handled_crash_beside_a_kernel) {
 static void *launch_for_ever(void *kernel) {
     // The loader goes down at exit, so this calls the driver as a preloaded library would.
     const ze_command_list_dditable_t *table = ((ze_handle_t *)driver)->pCore->CommandList;
-    for (;;) OK(table->pfnAppendLaunchKernel(now, kernel, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL));
+    for (;;)
+        OK(table->pfnAppendLaunchKernel(now, kernel, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL));
 }
 
 static void launch_late(void) {
@@ -103,4 +107,11 @@ SCENE(kernels_still_run_during_exit) {
     pthread_t thread;
     atexit(launch_late);
     pthread_create(&thread, NULL, launch_for_ever, new_kernel(NULL, "add", on_device(4), 1));
+}
+
+SCENE(a_forked_child_is_refused) {
+    int status;
+    if (fork() == 0) _exit(zeDeviceGetStatus(device) != ZE_RESULT_ERROR_UNINITIALIZED);
+    CHECK(wait(&status) > 0 && status == 0);
+    OK(zeDeviceGetStatus(device));
 }

@@ -34,7 +34,7 @@ scenes! {
     a_wait_blocks_its_engine_and_no_other,
     kernels_on_four_engines_run_at_once_and_do_not_hold_up_exit,
     a_counter_based_event_belongs_to_its_last_signal,
-    a_timestamp_event_brackets_its_kernel,
+    a_kernel_starts_after_a_delay_and_is_timed,
     indirect_launches_read_their_counts_when_they_run,
     a_launch_with_arguments_takes_structs_and_local_sizes,
     launches_are_held_to_the_limits,
@@ -45,6 +45,7 @@ scenes! {
     a_bad_image_is_refused_with_a_log,
     resident_memory_is_reached_through_a_pointer,
     kernels_still_run_during_exit,
+    a_forked_child_is_refused,
     properties_lie_where_the_headers_say,
     a_few_calls_are_found_by_name,
 }
@@ -155,6 +156,17 @@ fn the_slots_are_in_the_order_of_the_header() {
         let slots: Vec<_> = names.map(|name| format!("ze_pfn{prefix}{name}_t")).collect();
         assert!(types.windows(slots.len()).any(|window| window == slots), "{table}");
     }
+}
+
+#[test]
+fn the_driver_runs_kernels_when_it_is_opened_by_a_link() {
+    let Some(stage) = usual() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let link = folder.path().join("libze_intel_gpu.so.1");
+    let mut ln = stage.command("sh", &[]);
+    run(ln.args(["-c", "ln -s \"$ZE_ENABLE_ALT_DRIVERS\" \"$0\""]).arg(&link)).succeeds();
+    let switches = [("ZE_ENABLE_ALT_DRIVERS", link.to_str().unwrap())];
+    assert!(stage.play("number", &switches).passes().starts_with("7 at"));
 }
 
 #[test]

@@ -8,11 +8,13 @@ static ze_result_t fill(ze_command_list_handle_t list, void *start, int value, s
 }
 
 static ze_result_t free_by(ze_driver_memory_free_policy_ext_flags_t policy, void *address) {
-    return zeMemFreeExt(context, DESC(memory_free_ext_desc, MEMORY_FREE_EXT_DESC, .freePolicy = policy), address);
+    return zeMemFreeExt(
+        context, DESC(memory_free_ext_desc, MEMORY_FREE_EXT_DESC, .freePolicy = policy), address);
 }
 
 static ze_memory_type_t type_of(const void *address) {
-    ze_memory_allocation_properties_t *found = DESC(memory_allocation_properties, MEMORY_ALLOCATION_PROPERTIES);
+    ze_memory_allocation_properties_t *found =
+        DESC(memory_allocation_properties, MEMORY_ALLOCATION_PROPERTIES);
     OK(zeMemGetAllocProperties(context, address, found, NULL));
     return found->type;
 }
@@ -33,7 +35,8 @@ SCENE(large_allocations_cost_the_host_little) {
     OK(fill(now, data, 0, 4096 * MIB));
     CHECK(!peek(data) && !peek(data + 512 * MIB) && !peek(last));
     size_t all, resident;
-    CHECK(fscanf(fopen("/proc/self/statm", "r"), "%zu %zu", &all, &resident) == 2 && resident * 4096 < 100 * MIB);
+    CHECK(fscanf(fopen("/proc/self/statm", "r"), "%zu %zu", &all, &resident) == 2 &&
+          resident * 4096 < 100 * MIB);
 }
 
 SCENE(transfers_stay_in_their_allocation) {
@@ -47,7 +50,8 @@ SCENE(transfers_stay_in_their_allocation) {
     CHECK(host[15] == 7);
     WRONG(INVALID_SIZE, zeCommandListAppendMemoryCopy(now, host, data, 65, NULL, 0, NULL));
     WRONG(INVALID_SIZE, zeCommandListAppendMemoryFill(now, data + 1, host, 4, 64, NULL, 0, NULL));
-    WRONG(OVERLAPPING_REGIONS, zeCommandListAppendMemoryCopy(now, data + 1, data, 8, NULL, 0, NULL));
+    WRONG(OVERLAPPING_REGIONS,
+          zeCommandListAppendMemoryCopy(now, data + 1, data, 8, NULL, 0, NULL));
     OK(zeMemFree(context, gone));
     WRONG(INVALID_ARGUMENT, zeCommandListAppendMemoryCopy(now, host, gone, 4, NULL, 0, NULL));
 }
@@ -56,7 +60,8 @@ SCENE(a_region_is_copied_by_rows) {
     int *grid = on_device(16 * sizeof(int)), part[4];
     OK(launch(now, new_kernel(NULL, "number", grid, 0), 16));
     ze_copy_region_t from = {4, 2, 0, 8, 2, 0}, to = {0, 0, 0, 8, 2, 0};
-    OK(zeCommandListAppendMemoryCopyRegion(now, part, &to, 8, 0, grid, &from, 16, 0, NULL, 0, NULL));
+    OK(zeCommandListAppendMemoryCopyRegion(now, part, &to, 8, 0, grid, &from, 16, 0, NULL, 0,
+                                           NULL));
     CHECK(memcmp(part, (int[]){9, 10, 13, 14}, sizeof part) == 0);
 }
 
@@ -69,9 +74,11 @@ SCENE(mappings_follow_intels_rules) {
     CHECK(page == 2 * MIB && range == hint && other != hint && !type_of(range));
 
     ze_physical_mem_handle_t large = new_physical(2 * MIB), small = new_physical(64 * KIB);
-    FAILS(UNSUPPORTED_SIZE, zePhysicalMemCreate(context, device,
-        DESC(physical_mem_desc, PHYSICAL_MEM_DESC, .size = 3 * MIB), &large));
-    FAILS(UNSUPPORTED_ALIGNMENT, zeVirtualMemMap(context, range + 64 * KIB, 2 * MIB, large, 0, READ_WRITE));
+    FAILS(UNSUPPORTED_SIZE,
+          zePhysicalMemCreate(context, device,
+                              DESC(physical_mem_desc, PHYSICAL_MEM_DESC, .size = 3 * MIB), &large));
+    FAILS(UNSUPPORTED_ALIGNMENT,
+          zeVirtualMemMap(context, range + 64 * KIB, 2 * MIB, large, 0, READ_WRITE));
     OK(zeVirtualMemMap(context, range, 2 * MIB, large, 0, READ_WRITE));
     FAILS(INVALID_ARGUMENT, zeVirtualMemMap(context, other, 2 * MIB, large, 0, READ_WRITE));
     int *seam = (int *)(range + 2 * MIB), two[2];
@@ -97,8 +104,10 @@ SCENE(mappings_follow_intels_rules) {
 SCENE(physical_host_memory_can_be_mapped_twice) {
     ze_physical_mem_handle_t physical;
     int *range;
-    OK(zePhysicalMemCreate(context, device, DESC(physical_mem_desc, PHYSICAL_MEM_DESC,
-        .flags = ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST, .size = MIB), &physical));
+    OK(zePhysicalMemCreate(context, device,
+                           DESC(physical_mem_desc, PHYSICAL_MEM_DESC,
+                                .flags = ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST, .size = MIB),
+                           &physical));
     OK(zeVirtualMemReserve(context, NULL, 2 * MIB, (void **)&range));
     OK(zeVirtualMemMap(context, range, MIB, physical, 0, READ_WRITE));
     OK(zeVirtualMemMap(context, range + MIB / 4, MIB, physical, 0, READ_WRITE));
@@ -136,7 +145,8 @@ SCENE(a_context_refuses_what_is_anothers) {
     WRONG(INVALID_ARGUMENT, zeMemFree(context, data));
     WRONG(INVALID_ARGUMENT, zeCommandListAppendMemoryCopy(now, &value, data, 4, NULL, 0, NULL));
     WRONG(INVALID_ARGUMENT, zeCommandListAppendSignalEvent(now, event));
-    WRONG(INVALID_ARGUMENT, zeCommandListAppendLaunchKernel(now, kernel, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL));
+    WRONG(INVALID_ARGUMENT, zeCommandListAppendLaunchKernel(
+                                now, kernel, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL));
     WRONG(INVALID_ARGUMENT, zeCommandQueueExecuteCommandLists(new_queue(0), 1, &list, NULL));
     WRONG(INVALID_ARGUMENT, zeVirtualMemMap(context, range, MIB, new_physical(MIB), 0, READ_WRITE));
 }
@@ -147,7 +157,8 @@ SCENE(fill_the_device) {
     new_physical(2 * MIB);
     on_device(2 * MIB);
     FAILS(OUT_OF_DEVICE_MEMORY,
-        zeMemAllocDevice(context, DESC(device_mem_alloc_desc, DEVICE_MEM_ALLOC_DESC), 1, 0, device, &refused));
+          zeMemAllocDevice(context, DESC(device_mem_alloc_desc, DEVICE_MEM_ALLOC_DESC), 1, 0,
+                           device, &refused));
     OK(zeContextDestroy(context));
     open_device(0, 0);
     on_device(4 * MIB);

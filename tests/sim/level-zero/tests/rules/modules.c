@@ -28,20 +28,27 @@ SCENE(each_module_has_its_own_variables) {
 
 SCENE(imports_are_linked_at_creation_or_later) {
     int *data = on_host(4);
-    ze_module_handle_t modules[] = {new_module("importer.spv", NULL), new_module("exporter.spv", "-library-compilation")};
+    ze_module_handle_t modules[] = {new_module("importer.spv", NULL),
+                                    new_module("exporter.spv", "-library-compilation")};
     ze_kernel_handle_t kernel;
     CHECK(flags_of(modules[0]) == ZE_MODULE_PROPERTY_FLAG_IMPORTS && !flags_of(modules[1]));
-    FAILS(INVALID_MODULE_UNLINKED, zeKernelCreate(modules[0], DESC(kernel_desc, KERNEL_DESC, .pKernelName = "use"), &kernel));
+    FAILS(
+        INVALID_MODULE_UNLINKED,
+        zeKernelCreate(modules[0], DESC(kernel_desc, KERNEL_DESC, .pKernelName = "use"), &kernel));
     FAILS(MODULE_LINK_FAILURE, zeModuleDynamicLink(1, modules, NULL));
     OK(zeModuleDynamicLink(2, modules, NULL));
     OK(launch(now, new_kernel(modules[0], "use", data, 5), 1));
     CHECK(*data == 15 && !flags_of(modules[0]));
 
     size_t sizes[2];
-    const uint8_t *images[] = {read_image("importer.spv", &sizes[0]), read_image("exporter.spv", &sizes[1])};
-    const void *both = DESC(module_program_exp_desc, MODULE_PROGRAM_EXP_DESC, .count = 2, .inputSizes = sizes, .pInputModules = images);
+    const uint8_t *images[] = {read_image("importer.spv", &sizes[0]),
+                               read_image("exporter.spv", &sizes[1])};
+    const void *both = DESC(module_program_exp_desc, MODULE_PROGRAM_EXP_DESC, .count = 2,
+                            .inputSizes = sizes, .pInputModules = images);
     OK(zeModuleCreate(context, device,
-        DESC(module_desc, MODULE_DESC, .pNext = both, .inputSize = sizes[0], .pInputModule = images[0]), modules, NULL));
+                      DESC(module_desc, MODULE_DESC, .pNext = both, .inputSize = sizes[0],
+                           .pInputModule = images[0]),
+                      modules, NULL));
     OK(launch(now, new_kernel(modules[0], "use", data, 6), 1));
     CHECK(*data == 18);
 }

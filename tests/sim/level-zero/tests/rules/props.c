@@ -20,7 +20,9 @@ void open_device(unsigned driver_index, unsigned device_index) {
     device = devices[device_index], usual_module = NULL;
     OK(zeContextCreateEx(driver, DESC(context_desc, CONTEXT_DESC), 1, &device, &context));
     OK(zeCommandListCreateImmediate(context, device,
-        DESC(command_queue_desc, COMMAND_QUEUE_DESC, .index = 3, .mode = ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS), &now));
+                                    DESC(command_queue_desc, COMMAND_QUEUE_DESC, .index = 3,
+                                         .mode = ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS),
+                                    &now));
 }
 
 void *read_image(const char *name, size_t *size) {
@@ -42,8 +44,10 @@ ze_module_handle_t new_module(const char *image, const char *flags) {
     return module;
 }
 
-ze_kernel_handle_t new_kernel(ze_module_handle_t module, const char *name, const void *data, int value) {
-    if (!module) module = usual_module = usual_module ? usual_module : new_module("kernels.spv", NULL);
+ze_kernel_handle_t new_kernel(ze_module_handle_t module, const char *name, const void *data,
+                              int value) {
+    if (!module)
+        module = usual_module = usual_module ? usual_module : new_module("kernels.spv", NULL);
     ze_kernel_handle_t kernel;
     OK(zeKernelCreate(module, DESC(kernel_desc, KERNEL_DESC, .pKernelName = name), &kernel));
     if (!data) return kernel;
@@ -53,26 +57,33 @@ ze_kernel_handle_t new_kernel(ze_module_handle_t module, const char *name, const
 }
 
 ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel, unsigned groups) {
-    return zeCommandListAppendLaunchKernel(list, kernel, &(ze_group_count_t){groups, 1, 1}, NULL, 0, NULL);
+    return zeCommandListAppendLaunchKernel(list, kernel, &(ze_group_count_t){groups, 1, 1}, NULL, 0,
+                                           NULL);
 }
 
 ze_command_queue_handle_t new_queue(unsigned ordinal) {
     ze_command_queue_handle_t queue;
-    OK(zeCommandQueueCreate(context, device, DESC(command_queue_desc, COMMAND_QUEUE_DESC, .ordinal = ordinal), &queue));
+    OK(zeCommandQueueCreate(
+        context, device, DESC(command_queue_desc, COMMAND_QUEUE_DESC, .ordinal = ordinal), &queue));
     return queue;
 }
 
 ze_command_list_handle_t new_list(unsigned ordinal, ze_command_list_flags_t flags) {
     ze_command_list_handle_t list;
     OK(zeCommandListCreate(context, device,
-        DESC(command_list_desc, COMMAND_LIST_DESC, .commandQueueGroupOrdinal = ordinal, .flags = flags), &list));
+                           DESC(command_list_desc, COMMAND_LIST_DESC,
+                                .commandQueueGroupOrdinal = ordinal, .flags = flags),
+                           &list));
     return list;
 }
 
-ze_command_list_handle_t new_immediate(unsigned ordinal, unsigned index, ze_command_queue_flags_t flags) {
+ze_command_list_handle_t new_immediate(unsigned ordinal, unsigned index,
+                                       ze_command_queue_flags_t flags) {
     ze_command_list_handle_t list;
     OK(zeCommandListCreateImmediate(context, device,
-        DESC(command_queue_desc, COMMAND_QUEUE_DESC, .ordinal = ordinal, .index = index, .flags = flags), &list));
+                                    DESC(command_queue_desc, COMMAND_QUEUE_DESC, .ordinal = ordinal,
+                                         .index = index, .flags = flags),
+                                    &list));
     return list;
 }
 
@@ -80,21 +91,25 @@ ze_event_handle_t new_event(ze_event_pool_flags_t flags, const void *extension) 
     ze_event_pool_handle_t pool;
     ze_event_handle_t event;
     flags |= ZE_EVENT_POOL_FLAG_HOST_VISIBLE;
-    OK(zeEventPoolCreate(context,
-        DESC(event_pool_desc, EVENT_POOL_DESC, .pNext = extension, .flags = flags, .count = 1), 0, NULL, &pool));
+    OK(zeEventPoolCreate(
+        context,
+        DESC(event_pool_desc, EVENT_POOL_DESC, .pNext = extension, .flags = flags, .count = 1), 0,
+        NULL, &pool));
     OK(zeEventCreate(pool, DESC(event_desc, EVENT_DESC), &event));
     return event;
 }
 
 ze_physical_mem_handle_t new_physical(size_t size) {
     ze_physical_mem_handle_t physical;
-    OK(zePhysicalMemCreate(context, device, DESC(physical_mem_desc, PHYSICAL_MEM_DESC, .size = size), &physical));
+    OK(zePhysicalMemCreate(context, device,
+                           DESC(physical_mem_desc, PHYSICAL_MEM_DESC, .size = size), &physical));
     return physical;
 }
 
 int *on_device(size_t size) {
     void *address;
-    OK(zeMemAllocDevice(context, DESC(device_mem_alloc_desc, DEVICE_MEM_ALLOC_DESC), size, 0, device, &address));
+    OK(zeMemAllocDevice(context, DESC(device_mem_alloc_desc, DEVICE_MEM_ALLOC_DESC), size, 0,
+                        device, &address));
     return address;
 }
 

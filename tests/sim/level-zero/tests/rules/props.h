@@ -16,8 +16,10 @@
 #define FOREVER UINT64_MAX
 #define A_WHILE 20000000
 
-#define CHECK(condition) \
-    ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), fflush(stdout), _exit(1)))
+#define CHECK(condition)                                                                           \
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), fflush(stdout), _exit(1)))
 #define GIVES(result, call) CHECK((call) == ZE_RESULT_##result)
 #define OK(call) GIVES(SUCCESS, call)
 #define FAILS(error, call) GIVES(ERROR_##error, call)
@@ -26,11 +28,11 @@
 #define DESC(type, STYPE, ...) (&(ze_##type##_t){.stype = ZE_STRUCTURE_TYPE_##STYPE, __VA_ARGS__})
 
 // Declares a scene, which runs if the program's argument is its name.
-#define SCENE(name)                                                            \
-    static void name(void);                                                    \
-    __attribute__((constructor)) static void offer_##name(int n, char **words) {\
-        if (n > 1 && strcmp(words[1], #name) == 0) scene = name;               \
-    }                                                                          \
+#define SCENE(name)                                                                                \
+    static void name(void);                                                                        \
+    __attribute__((constructor)) static void offer_##name(int n, char **words) {                   \
+        if (n > 1 && strcmp(words[1], #name) == 0) scene = name;                                   \
+    }                                                                                              \
     static void name(void)
 
 extern void (*scene)(void);
@@ -44,11 +46,13 @@ void open_device(unsigned driver_index, unsigned device_index);
 void *read_image(const char *name, size_t *size);
 ze_module_handle_t new_module(const char *image, const char *flags);
 // A kernel whose arguments are an address and an int. Without a module it is from kernels.cl.
-ze_kernel_handle_t new_kernel(ze_module_handle_t module, const char *name, const void *data, int value);
+ze_kernel_handle_t new_kernel(ze_module_handle_t module, const char *name, const void *data,
+                              int value);
 ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel, unsigned groups);
 ze_command_queue_handle_t new_queue(unsigned ordinal);
 ze_command_list_handle_t new_list(unsigned ordinal, ze_command_list_flags_t flags);
-ze_command_list_handle_t new_immediate(unsigned ordinal, unsigned index, ze_command_queue_flags_t flags);
+ze_command_list_handle_t new_immediate(unsigned ordinal, unsigned index,
+                                       ze_command_queue_flags_t flags);
 ze_event_handle_t new_event(ze_event_pool_flags_t flags, const void *extension);
 ze_physical_mem_handle_t new_physical(size_t size);
 int *on_device(size_t size);

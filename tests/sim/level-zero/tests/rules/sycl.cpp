@@ -16,7 +16,8 @@ int main() {
     queue.submit([&](sycl::handler &handler) {
         handler.set_specialization_constant<factor>(3);
         sycl::local_accessor<int> tile(group, handler);
-        handler.parallel_for(sycl::nd_range<1>(count, group), [=](sycl::nd_item<1> item, sycl::kernel_handler constants) {
+        handler.parallel_for(sycl::nd_range<1>(count, group), [=](sycl::nd_item<1> item,
+                                                                  sycl::kernel_handler constants) {
             size_t place = item.get_local_id(0), index = item.get_global_id(0);
             tile[place] = data[index] * constants.get_specialization_constant<factor>() + place;
             sycl::group_barrier(item.get_group());
