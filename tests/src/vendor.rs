@@ -35,7 +35,8 @@ impl Vendor {
         matches!(self, Self::Cuda | Self::LevelZero)
     }
 
-    /// Whether a thread may still launch while the process exits. ROCm frees what it would use.
+    /// Whether a thread may still launch while the process exits. On ROCm and on Level Zero such a
+    /// program sometimes crashes without krec too.
     pub fn survives_launches_at_exit(self) -> bool {
         self == Self::Cuda
     }

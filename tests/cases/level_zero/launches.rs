@@ -65,6 +65,9 @@ fn a_launch_that_a_parameter_makes_cooperative_is_replayed_as_one(lab: &Lab) {
 fn shared_scales_each_local_argument(lab: &Lab) {
     let recording = lab.record("launches calls immediate plain", "");
     recording.gives_line("--block 256 --shared 6144", 7, 1);
+    lab.keep_statistics();
+    recording.verifies("--shared 1536");
+    assert_eq!(lab.statistic("local_bytes"), 1536);
 }
 
 #[apply(on_level_zero)]
