@@ -77,7 +77,7 @@ fn a_dpnp_expression_is_seen_through_the_launch_with_arguments(lab: &Lab) {
     let launches = run.calls.iter().filter(|call| call.contains("AppendLaunch"));
     assert_eq!(Vec::from_iter(launches), ["zeCommandListAppendLaunchKernelWithArguments"]);
 
-    // It numbers, multiplies and adds: the argument that each writes to, and the line that it leaves.
+    // It numbers, multiplies and adds: the argument that each writes to, and the line it leaves.
     let results = [(0, 0, 1), (2, 0, 3), (2, 10, 3)];
     let recording = Recording::new(lab, "krec-out", run);
     let replay = recording.verifies("--save-output");

@@ -46,8 +46,9 @@ $(OUT)/sycl: $(addprefix $(OBJECTS)/,sycl.o sycl_globals.o program.o)
 	$(SYCL) $(RUNTIME) -s $^ -o $@
 
 $(IMAGES)/%.zebin: level-zero/kernels/%.cl
-	LD_LIBRARY_PATH=$(OCLOC_LIB):$(OCLOC_LIB)/intel-opencl $(TOOLS)/intel-gpu/usr/bin/ocloc compile -q \
-	    -file $< -device tgllp --format zebin -out_dir $(OBJECTS) -output $* -output_no_suffix
+	LD_LIBRARY_PATH=$(OCLOC_LIB):$(OCLOC_LIB)/intel-opencl $(TOOLS)/intel-gpu/usr/bin/ocloc \
+	    compile -q -file $< -device tgllp --format zebin -out_dir $(OBJECTS) -output $* \
+	    -output_no_suffix
 	cp $(OBJECTS)/$* $@
 
 $(OBJECTS)/%.bc: %.cu $(wildcard kernels/*.h) level-zero/language.h
