@@ -82,7 +82,7 @@ pub struct StackWords([std::mem::MaybeUninit<usize>; 10]);
 /// An argument register, which may hold nothing.
 pub type Register = std::mem::MaybeUninit<usize>;
 
-/// From one list, makes a vendor's exports and the `HOOKS` table that look-ups are swapped by.
+/// From one list, makes one family of a vendor's exports and the `HOOKS` table that look-ups are swapped by.
 ///
 /// - `typed`: `[names](arguments) => handler;` calls `handler(&call, arguments)`, and
 ///   `[names](arguments) => handler{values};` calls `handler(&call, values)`.
@@ -126,7 +126,7 @@ macro_rules! hooks {
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $watched($($argument: $type),*) -> $result {
                 type Real = unsafe extern "C" fn($($type),*) -> $result;
-                let Some(real) = $library.real(Index::$watched as usize) else {
+                let Some(real) = $library.real(HOOKS, Index::$watched as usize) else {
                     return Default::default();
                 };
                 // SAFETY: this is the driver's export of the same name, and both it and the handler
@@ -163,7 +163,7 @@ macro_rules! hooks {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $crate::hook::Status {
             type Real = unsafe extern "C" fn($($type),*) -> $crate::hook::Status;
-            let Some(real) = $library.real(Index::$name as usize) else { return $missing };
+            let Some(real) = $library.real(HOOKS, Index::$name as usize) else { return $missing };
             // SAFETY: this is the driver's export of the same name, given the same arguments.
             let real = || unsafe { std::mem::transmute::<*const (), Real>(real)($($argument),*) };
             $crate::hook::Call::<$vendor>::handle(stringify!($name), &real, $handler)

@@ -47,7 +47,7 @@ unsafe impl Sync for Hook {}
 /// A vendor's driver, and the hooks on it.
 pub struct Library {
     sonames: &'static [&'static CStr],
-    hooks: &'static [Hook],
+    families: &'static [&'static [Hook]],
     loaded: OnceLock<Loaded>,
     /// Takes the place of [`swap`](Self::swap) where a vendor can have several drivers at once.
     swap_by_name: Option<fn(&str, Pointer) -> Pointer>,
@@ -85,17 +85,20 @@ impl Loaded {
 }
 
 impl Library {
-    pub const fn new(sonames: &'static [&'static CStr], hooks: &'static [Hook]) -> Self {
-        Self { sonames, hooks, loaded: OnceLock::new(), swap_by_name: None }
+    pub const fn new(
+        sonames: &'static [&'static CStr],
+        families: &'static [&'static [Hook]],
+    ) -> Self {
+        Self { sonames, families, loaded: OnceLock::new(), swap_by_name: None }
     }
 
     /// A library whose look-ups are answered by `swap`, from the name and what was found.
     pub const fn swapped_by(
         sonames: &'static [&'static CStr],
-        hooks: &'static [Hook],
+        families: &'static [&'static [Hook]],
         swap: fn(&str, Pointer) -> Pointer,
     ) -> Self {
-        Self { sonames, hooks, loaded: OnceLock::new(), swap_by_name: Some(swap) }
+        Self { sonames, families, loaded: OnceLock::new(), swap_by_name: Some(swap) }
     }
 
     /// What a program that is linked to `name` would call without the shim. If that is not in the
@@ -122,8 +125,7 @@ impl Library {
             let handle = self.find_handle()? as usize;
             let mut loaded = Loaded { handle, real: Vec::new() };
 
-            loaded.real =
-                self.hooks.iter().map(|hook| loaded.find(&hook.c_name()) as usize).collect();
+            loaded.real = self.hooks().map(|hook| loaded.find(&hook.c_name()) as usize).collect();
             Some(self.loaded.get_or_init(|| loaded))
         })
     }
@@ -135,18 +137,25 @@ impl Library {
         })
     }
 
-    /// The driver's function for the hook at `index`. If some other library stands in for the
+    /// The driver's function for a family's hook. If some other library stands in for the
     /// driver, its function is found at every call, and nothing is recorded.
-    pub fn real(&self, index: usize) -> Option<*const ()> {
+    pub fn real(&self, family: &[Hook], index: usize) -> Option<*const ()> {
+        let earlier = self.families.iter().take_while(|other| other[0].ours != family[0].ours);
         let real = match self.loaded() {
-            Some(loaded) => loaded.real[index] as Pointer,
-            None => Loaded::next().find(&self.hooks[index].c_name()),
+            Some(loaded) => {
+                loaded.real[earlier.map(|it| it.len()).sum::<usize>() + index] as Pointer
+            }
+            None => Loaded::next().find(&family[index].c_name()),
         };
         (!real.is_null()).then_some(real.cast_const().cast())
     }
 
+    fn hooks(&self) -> impl Iterator<Item = &'static Hook> {
+        self.families.iter().copied().flatten()
+    }
+
     pub fn is_hook(&self, function: Pointer) -> bool {
-        self.hooks.iter().any(|hook| hook.ours as Pointer == function)
+        self.hooks().any(|hook| hook.ours as Pointer == function)
     }
 
     /// The hook for `function` if it is one of the driver's that has one, or else `function`.
@@ -154,7 +163,9 @@ impl Library {
     pub fn swap(&self, function: Pointer) -> Pointer {
         let real = self.loaded.get().filter(|_| !function.is_null()).map(|loaded| &loaded.real);
         let index = real.and_then(|real| real.iter().position(|&real| real == function as usize));
-        index.map_or(function, |index| self.hooks[index].ours as Pointer)
+        index
+            .and_then(|index| self.hooks().nth(index))
+            .map_or(function, |hook| hook.ours as Pointer)
     }
 }
 
@@ -225,7 +236,7 @@ unsafe extern "C" fn route(handle: Pointer, name: *const c_char, caller: Pointer
 
 fn hook_named(name: &CStr) -> Option<(&'static Library, &'static Hook)> {
     LIBRARIES.iter().find_map(|&library| {
-        let hook = library.hooks.iter().find(|hook| hook.name.as_bytes() == name.to_bytes())?;
+        let hook = library.hooks().find(|hook| hook.name.as_bytes() == name.to_bytes())?;
         Some((library, hook))
     })
 }

@@ -1,4 +1,4 @@
-//! No call that launches, allocates, frees or loads code is forgotten: `docs/hip.md` lists each.
+//! No call that launches, allocates, frees or loads code is forgotten: the manual lists each.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +9,10 @@ use regex::Regex;
 use crate::vendor::{compile, listed_under, run_both, warned_of};
 use crate::{HIP, exports_of, family, headers, hooks, unmangled};
 
-const PAGE: &str = "docs/hip.md";
+const PREFIX: &str = "hip";
 
 fn unhandled() -> BTreeSet<String> {
-    listed_under(PAGE, "Calls that are not handled")
+    listed_under(PREFIX, "Calls that are not handled")
 }
 
 /// Of `names`, calls those that the runtime has, and returns them with both runs.
@@ -30,8 +30,8 @@ fn call_with_zeros(lab: &Lab, names: &BTreeSet<String>) -> (Vec<String>, [Run; 2
 fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &Lab) {
     let Some([.., newest]) = headers::read(lab) else { return };
     let (hooks, unhandled) = (hooks(lab), unhandled());
-    let handled = listed_under(PAGE, "Calls that are handled");
-    let needless = listed_under(PAGE, "Calls that need no hook");
+    let handled = listed_under(PREFIX, "Calls that are handled");
+    let needless = listed_under(PREFIX, "Calls that need no hook");
     let concerns = Regex::new(concat!(
         "Launch|[Aa]lloc|Free|Load|Unload|Link|Map|Unmap|Memcpy[^N]*$|Memset[^N]*$|HostRegister|",
         "__hip(R|Unr)egister|IpcOpenMem|Import.*(Memory|Pointer|Shareable)|",
@@ -57,10 +57,10 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
         false => needless.contains(family(call)),
     };
     let forgotten: Vec<_> = calls.iter().filter(|call| !accounted_for(call)).collect();
-    assert!(forgotten.is_empty(), "{PAGE} does not account for {forgotten:?}");
+    assert!(forgotten.is_empty(), "the manual does not account for {forgotten:?}");
 
     let unhooked: Vec<_> = handled.union(&unhandled).filter(|it| !hooks.contains(*it)).collect();
-    assert!(unhooked.is_empty(), "{PAGE} lists {unhooked:?}, which have no hook");
+    assert!(unhooked.is_empty(), "the manual lists {unhooked:?}, which have no hook");
 }
 
 #[apply(on_hip)]

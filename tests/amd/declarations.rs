@@ -5,8 +5,9 @@ use macro_rules_attribute::apply;
 use regex::Regex;
 
 use crate::headers::{self, Release};
-use crate::types::{constants_in, fields_in, is_passed_as, same_layout, source, types_in};
+use crate::types::{constants_in, fields_in, is_passed_as, same_layout, types_in};
 use crate::vendor::header::is_forwarded;
+use crate::vendor::source;
 use crate::{hooks, unmangled};
 
 const ABI: &str = "device/src/hip/abi.rs";
@@ -37,7 +38,7 @@ fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
     let call = r"(?:fn ((?:hip|hsa_|_Z)\w+)|\[([\w\s,]+)\])\(([^()$]*)\)";
     let member = r#"(hsa_\w+)():\s+Option<unsafe extern "C" fn\(([^()]*)\)"#;
     let files = [
-        ("shim/src/hip/calls.rs", call, 65),
+        ("shim/src/hip/calls", call, 65),
         ("device/src/hip/runtime.rs", call, 45),
         ("device/src/hip/hsa.rs", call, 5),
         (ABI, member, 3),

@@ -46,7 +46,7 @@ fn unmangled(export: &str) -> &str {
     name().unwrap_or(export)
 }
 
-/// The name under which `docs/hip.md` lists a handled export.
+/// The name under which the manual lists a handled export.
 fn family(export: &str) -> &str {
     unmangled(export).trim_end_matches("_spt")
 }

@@ -5,8 +5,9 @@ use krec_tests::{Lab, on_level_zero};
 use macro_rules_attribute::apply;
 use regex::Regex;
 
-use crate::types::{constants_in, fields_in, is_passed_as, same_layout, source, types_in};
+use crate::types::{constants_in, fields_in, is_passed_as, same_layout, types_in};
 use crate::vendor::header::is_forwarded;
+use crate::vendor::source;
 use crate::{header, hooks};
 
 const ABI: &str = "device/src/level_zero/abi.rs";

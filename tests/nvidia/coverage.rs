@@ -1,4 +1,4 @@
-//! No call that launches, allocates, frees or loads code is forgotten: `docs/cuda.md` lists each.
+//! No call that launches, allocates, frees or loads code is forgotten: the manual lists each.
 
 use std::collections::BTreeSet;
 
@@ -10,11 +10,11 @@ use crate::header::{self, family};
 use crate::vendor::{compile, exports, listed_under, warned_of};
 use crate::{DRIVERS, driver_folder, run_both};
 
-const PAGE: &str = "docs/cuda.md";
+const PREFIX: &str = "cu";
 
 /// An unhandled call is listed by its export's exact name, as its other versions may be handled.
 fn unhandled() -> BTreeSet<String> {
-    listed_under(PAGE, "Calls that are not handled")
+    listed_under(PREFIX, "Calls that are not handled")
 }
 
 #[apply(on_cuda)]
@@ -24,8 +24,8 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
     };
     let (hooks, unhandled) = (crate::hooks(lab), unhandled());
     let (handled, needless) = (
-        listed_under(PAGE, "Calls that are handled"),
-        listed_under(PAGE, "Calls that need no hook"),
+        listed_under(PREFIX, "Calls that are handled"),
+        listed_under(PREFIX, "Calls that need no hook"),
     );
     let concerns = Regex::new(concat!(
         "Launch|Alloc|Free|Load|Unload|Link|Map|Unmap|Memcpy[^N]*$|Memset[^N]*$|",
@@ -50,7 +50,7 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
         false => needless.contains(family(call)),
     };
     let forgotten: Vec<_> = calls.iter().filter(|call| !accounted_for(call)).collect();
-    assert!(forgotten.is_empty(), "docs/cuda.md does not account for {forgotten:?}");
+    assert!(forgotten.is_empty(), "the manual does not account for {forgotten:?}");
 
     let hooked_families: BTreeSet<_> = hooks.iter().map(|hook| family(hook)).collect();
     assert!(handled.iter().all(|call| hooked_families.contains(call.as_str())), "{handled:?}");

@@ -1,14 +1,12 @@
 //! The signatures that krec declares are those of `cuda.h`.
 
-use std::fs;
-
 use krec_tests::{Lab, on_cuda};
 use macro_rules_attribute::apply;
 use regex::Regex;
 
 use crate::header;
 use crate::vendor::header::is_forwarded;
-use crate::vendor::in_repository;
+use crate::vendor::source;
 
 /// Where an argument of one of our types goes, as a C condition on the header's type `theirs`.
 fn same_class(ours: &str, theirs: &str) -> String {
@@ -26,8 +24,8 @@ fn same_class(ours: &str, theirs: &str) -> String {
 fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
     let Some(header) = header::read(lab) else { return };
     let signature = Regex::new(r"(?:fn (cu\w+)|\[(cu[\w\s,]+)\])\(([^()$]*)\)").unwrap();
-    for (file, at_least) in [("shim/src/cuda/calls.rs", 55), ("device/src/cuda/driver.rs", 55)] {
-        let source = fs::read_to_string(in_repository(file)).unwrap();
+    for (file, at_least) in [("shim/src/cuda/calls", 55), ("device/src/cuda/driver.rs", 55)] {
+        let source = source(file);
         let (mut conditions, mut checked) = (Vec::new(), 0);
         for found in signature.captures_iter(&source) {
             let ours: Vec<_> =

@@ -21,7 +21,7 @@ use crate::interpose::{Library, Loaded};
 use crate::recorder::Lifetime;
 use crate::streamed::{State, Vendor};
 
-pub static LIBRARY: Library = Library::new(cuda::SONAMES, calls::HOOKS);
+pub static LIBRARY: Library = Library::new(cuda::SONAMES, calls::FAMILIES);
 
 type Cuda = State<Driver>;
 type Call<'a> = crate::hook::Call<'a, Driver>;

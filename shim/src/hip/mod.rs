@@ -21,7 +21,7 @@ use crate::interpose::{Library, Loaded};
 use crate::recorder::Lifetime;
 use crate::streamed::{State, Vendor, status_of};
 
-pub static LIBRARY: Library = Library::new(hip::SONAMES, calls::HOOKS);
+pub static LIBRARY: Library = Library::new(hip::SONAMES, calls::FAMILIES);
 
 type Hip = State<Rocm>;
 type Call<'a> = crate::hook::Call<'a, Rocm>;

@@ -10,7 +10,7 @@ use crate::interpose::Library;
 use crate::lifecycle::{leave_trail, recorder};
 use crate::objects::is_called_from;
 
-pub static LIBRARY: Library = Library::new(&[c"libhsa-runtime64.so.1"], HOOKS);
+pub static LIBRARY: Library = Library::new(&[c"libhsa-runtime64.so.1"], &[HOOKS]);
 const HSA_STATUS_ERROR_NOT_INITIALIZED: Status = 0x100b;
 
 hooks! {

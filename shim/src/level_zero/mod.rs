@@ -30,7 +30,7 @@ use rustc_hash::FxBuildHasher;
 use crate::interpose::Library;
 use crate::recorder::Recorder;
 
-pub static LIBRARY: Library = Library::swapped_by(SONAMES, calls::HOOKS, drivers::swap);
+pub static LIBRARY: Library = Library::swapped_by(SONAMES, &[calls::HOOKS], drivers::swap);
 
 type Call<'a> = crate::hook::Call<'a, State>;
 

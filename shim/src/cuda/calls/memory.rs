@@ -1,76 +1,19 @@
-//! The list of intercepted CUDA calls. Each version of a call is an export of its own.
+//! The CUDA calls on memory: allocating, asking about, sharing, copying and filling it.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::ptr::null_mut;
+use std::ffi::{c_uint, c_void};
 
 use krec_device::cuda::Driver;
-use krec_device::cuda::attributes::LaunchConfig;
 use krec_device::cuda::sys::*;
 use krec_device::streams::Stream;
 
-use super::{LIBRARY, code, contexts, copies, launch, memory, pointers, resolver};
+use crate::cuda::{LIBRARY, contexts, copies, memory, pointers};
 use crate::hook::{Status, hooks};
-use crate::streamed::{self, Values, graphs, held, start, streams, unhandled};
+use crate::streamed::{self, Values, held, unhandled};
 
 hooks! {
     vendor Driver, library LIBRARY, missing CUresult::CUDA_ERROR_NOT_FOUND as Status;
 
     typed {
-        [cuGetProcAddress](name: *const c_char, out: Values, version: c_int, flags: u64)
-            => resolver::resolve{name, out};
-        [cuGetProcAddress_v2](
-            name: *const c_char, out: Values, version: c_int, flags: u64, why: *mut c_uint
-        ) => resolver::resolve{name, out};
-
-        [cuLaunchKernel, cuLaunchKernel_ptsz](
-            function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
-            block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
-            stream: Stream, parameters: Values, extra: Values
-        ) => launch::plain{
-            function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], shared_bytes, stream,
-            [parameters, extra]
-        };
-        [cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_ptsz](
-            function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
-            block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
-            stream: Stream, parameters: Values
-        ) => launch::plain{
-            function, [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]], shared_bytes, stream,
-            [parameters, null_mut()]
-        };
-        [cuLaunchKernelEx, cuLaunchKernelEx_ptsz](
-            config: *const LaunchConfig, function: CUfunction, parameters: Values, extra: Values
-        ) => launch::configured;
-
-        [cuModuleLoad](module: *mut CUmodule, path: *const c_char) => code::module_from_file;
-        [cuModuleLoadData, cuModuleLoadFatBinary](module: *mut CUmodule, image: *const c_void)
-            => code::module_from_memory;
-        [cuModuleLoadDataEx](
-            module: *mut CUmodule, image: *const c_void,
-            count: c_uint, options: *const c_uint, values: Values
-        ) => code::module_with_options;
-        [cuLibraryLoadData](
-            library: *mut CUlibrary, image: *const c_void,
-            jit_options: *const c_uint, jit_values: Values, jit_count: c_uint,
-            options: *const c_uint, values: Values, count: c_uint
-        ) => code::library_from_memory;
-        [cuLibraryLoadFromFile](
-            library: *mut CUlibrary, path: *const c_char,
-            jit_options: *const c_uint, jit_values: Values, jit_count: c_uint,
-            options: *const c_uint, values: Values, count: c_uint
-        ) => code::library_from_file{library, path, jit_options, jit_values, jit_count};
-        [cuModuleUnload, cuLibraryUnload](owner: *mut c_void) => streamed::code::unload;
-        [cuLibraryGetModule](module: *mut CUmodule, library: CUlibrary) => code::module_of_library;
-        [cuModuleGetFunction](function: *mut CUfunction, module: CUmodule, name: *const c_char)
-            => code::function_of_module;
-        [cuLibraryGetKernel](kernel: *mut CUkernel, library: CUlibrary, name: *const c_char)
-            => code::kernel_of_library;
-        [cuModuleGetGlobal_v2, cuLibraryGetGlobal](
-            address: *mut CUdeviceptr, size: *mut usize, owner: *mut c_void, name: *const c_char
-        ) => code::global{owner, name};
-        [cuKernelGetFunction](function: *mut CUfunction, kernel: CUkernel)
-            => code::function_of_kernel;
-
         [cuMemAlloc_v2](address: *mut CUdeviceptr, size: usize) => streamed::memory::allocate;
         [cuMemAllocPitch_v2](
             address: *mut CUdeviceptr, pitch: *mut usize, width: usize, height: usize,
@@ -114,20 +57,6 @@ hooks! {
         [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr)
             => streamed::memory::export{address};
 
-        [cuStreamCreate](stream: *mut Stream, flags: c_uint) => streams::create{stream};
-        [cuStreamCreateWithPriority](stream: *mut Stream, flags: c_uint, priority: c_int)
-            => streams::create{stream};
-        [cuStreamDestroy, cuStreamDestroy_v2](stream: Stream) => streams::destroy;
-        [cuStreamBeginCapture, cuStreamBeginCapture_ptsz](stream: Stream) => graphs::begin_capture;
-        [cuStreamBeginCapture_v2, cuStreamBeginCapture_v2_ptsz](stream: Stream, mode: c_uint)
-            => graphs::begin_capture{stream};
-        [cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph_ptsz](
-            stream: Stream, graph: CUgraph, nodes: *const CUgraphNode, edges: *const c_void,
-            count: usize, mode: c_uint
-        ) => graphs::begin_capture{stream};
-        [cuStreamEndCapture, cuStreamEndCapture_ptsz](stream: Stream, graph: *mut CUgraph)
-            => graphs::end_capture{stream};
-
         [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint)
             => contexts::enable_peer_access{peer};
         [cuCtxDestroy, cuCtxDestroy_v2](context: CUcontext) => contexts::destroy;
@@ -138,8 +67,6 @@ hooks! {
     }
 
     opaque {
-        [cuInit] => start;
-
         // Work that changes device memory waits for a capture to end.
         [
             cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz,
@@ -181,12 +108,6 @@ hooks! {
             cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_ptsz, cuStreamWriteValue64,
             cuStreamWriteValue64_ptsz, cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_ptsz
         ] => held;
-
-        // What krec does not follow. docs/cuda.md has the same list.
-        [cuGraphLaunch, cuGraphLaunch_ptsz] => unhandled::graph_launch;
-        [
-            cuLaunch, cuLaunchCooperativeKernelMultiDevice, cuLaunchGrid, cuLaunchGridAsync
-        ] => unhandled::old_launch;
         [cuMemAlloc, cuMemAllocHost, cuMemAllocPitch, cuMemFree] => unhandled::memory;
         [
             cuExternalMemoryGetMappedBuffer, cuGLMapBufferObject, cuGLMapBufferObjectAsync,
@@ -197,16 +118,6 @@ hooks! {
             cuMemMap, cuMemPoolImportPointer, cuMulticastBindAddr, cuMulticastBindAddr_v2,
             cuMulticastBindMem, cuMulticastBindMem_v2
         ] => unhandled::memory;
-        [
-            cuArray3DCreate, cuArray3DCreate_v2, cuArrayCreate, cuArrayCreate_v2,
-            cuExternalMemoryGetMappedMipmappedArray, cuMemMapArrayAsync, cuMemMapArrayAsync_ptsz,
-            cuMipmappedArrayCreate, cuModuleGetSurfRef, cuModuleGetTexRef, cuSurfObjectCreate,
-            cuTexObjectCreate
-        ] => unhandled::texture;
-        [
-            cuTensorMapEncodeIm2col, cuTensorMapEncodeIm2colWide, cuTensorMapEncodeTiled
-        ] => unhandled::tensor_map;
-        [cuCtxDetach, cuGreenCtxCreate] => unhandled::context;
     }
 
     watched {}

@@ -1,5 +1,11 @@
 //! The list of intercepted HIP calls, for runtimes 5 to 7. One that a runtime lacks is never
 //! reached.
+//!
+//! Launches, code and streams are here, and each other family has a file.
+
+mod graphs;
+mod handles;
+mod memory;
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
@@ -8,9 +14,12 @@ use krec_device::hip::Rocm;
 use krec_device::hip::abi::*;
 use krec_device::streams::Stream;
 
-use super::{Handle, LIBRARY, code, devices, launch, memory, registry};
+use crate::hip::{Handle, LIBRARY, code, launch, registry};
 use crate::hook::hooks;
-use crate::streamed::{self, Values, graphs, held, start, streams, unhandled};
+use crate::interpose::Hook;
+use crate::streamed::{self, Values, start, streams, unhandled};
+
+pub static FAMILIES: &[&[Hook]] = &[HOOKS, graphs::HOOKS, handles::HOOKS, memory::HOOKS];
 
 hooks! {
     vendor Rocm, library LIBRARY, missing hipErrorNotFound;
@@ -110,44 +119,6 @@ hooks! {
         ) => code::global_of_module{module, name};
         [hipGetSymbolAddress](address: *mut u64, symbol: Handle) => code::global_of_symbol;
 
-        [hipMalloc](address: *mut u64, size: usize) => streamed::memory::allocate;
-        [hipExtMallocWithFlags](address: *mut u64, size: usize, flags: c_uint)
-            => streamed::memory::allocate_special{address, size};
-        [hipMallocPitch](address: *mut u64, pitch: *mut usize, width: usize, height: usize)
-            => memory::allocate_pitched{address, pitch, height};
-        [hipMemAllocPitch](
-            address: *mut u64, pitch: *mut usize, width: usize, height: usize, element: c_uint
-        ) => memory::allocate_pitched{address, pitch, height};
-        [hipMalloc3D](pitched: *mut hipPitchedPtr, extent: hipExtent) => memory::allocate_3d;
-        [hipMallocManaged](address: *mut u64, size: usize, flags: c_uint)
-            => streamed::memory::allocate_managed{address, size};
-        [hipMallocHost, hipMemAllocHost](address: *mut u64, size: usize)
-            => streamed::memory::allocate_pinned;
-        [hipHostMalloc, hipHostAlloc, hipExtHostAlloc](
-            address: *mut u64, size: usize, flags: c_uint
-        ) => streamed::memory::allocate_pinned{address, size};
-        [hipMallocAsync](address: *mut u64, size: usize, stream: Stream)
-            => streamed::memory::allocate_in_stream;
-        [hipMallocFromPoolAsync](address: *mut u64, size: usize, pool: Handle, stream: Stream)
-            => streamed::memory::allocate_in_stream{address, size, stream};
-        // The runtime frees any kind of memory by any of these.
-        [hipFree, hipHostFree, hipFreeHost](address: u64) => streamed::memory::free;
-        [hipFreeAsync](address: u64, stream: Stream) => streamed::memory::free{address};
-
-        [hipMemGetAddressRange](base: *mut u64, size: *mut usize, address: u64)
-            => memory::address_range;
-        [hipMemPtrGetInfo](address: u64, size: *mut usize) => memory::size_of;
-        [hipPointerGetAttributes](attributes: *mut c_void, address: u64) => memory::describe;
-        [hipPointerGetAttribute](value: *mut c_void, attribute: c_uint, address: u64)
-            => memory::get_attribute;
-        [hipDrvPointerGetAttributes](
-            count: c_uint, attributes: *const c_uint, values: Values, address: u64
-        ) => memory::get_attributes;
-        [hipMemRetainAllocationHandle](handle: *mut Handle, address: u64)
-            => streamed::memory::retain_handle{address};
-        [hipIpcGetMemHandle](handle: *mut c_void, address: u64)
-            => streamed::memory::export{address};
-
         [hipStreamCreate](stream: *mut Stream) => streams::create;
         [hipStreamCreateWithFlags](stream: *mut Stream, flags: c_uint) => streams::create{stream};
         [hipStreamCreateWithPriority](stream: *mut Stream, flags: c_uint, priority: c_int)
@@ -155,75 +126,15 @@ hooks! {
         [hipExtStreamCreateWithCUMask](stream: *mut Stream, words: c_uint, mask: *const u32)
             => streams::create{stream};
         [hipStreamDestroy](stream: Stream) => streams::destroy;
-        [hipStreamBeginCapture, hipStreamBeginCapture_spt](stream: Stream, mode: c_uint)
-            => graphs::begin_capture{stream};
-        [hipStreamBeginCaptureToGraph](
-            stream: Stream, graph: Handle, nodes: *const Handle, edges: *const c_void, count: usize,
-            mode: c_uint
-        ) => graphs::begin_capture{stream};
-        [hipStreamEndCapture, hipStreamEndCapture_spt](stream: Stream, graph: *mut Handle)
-            => graphs::end_capture{stream};
-
-        [hipDeviceEnablePeerAccess](peer: c_int, flags: c_uint)
-            => devices::enable_peer_access{peer};
     }
 
     opaque {
         // HIP starts at whichever call comes first, which is usually one of these.
         [hipInit, hipGetDeviceCount] => start;
-        [hipSetDevice] => devices::select;
-        [hipDeviceReset] => devices::reset;
-
-        // Work that changes device memory waits for a capture to end.
-        [
-            hipDrvMemcpy2DUnaligned, hipDrvMemcpy3D, hipDrvMemcpy3DAsync, hipMemcpy, hipMemcpy2D,
-            hipMemcpy2DArrayToArray, hipMemcpy2DAsync, hipMemcpy2DAsync_spt, hipMemcpy2DFromArray,
-            hipMemcpy2DFromArrayAsync, hipMemcpy2DFromArrayAsync_spt, hipMemcpy2DFromArray_spt,
-            hipMemcpy2DToArray, hipMemcpy2DToArrayAsync, hipMemcpy2DToArrayAsync_spt,
-            hipMemcpy2DToArray_spt, hipMemcpy2D_spt, hipMemcpy3D, hipMemcpy3DAsync,
-            hipMemcpy3DAsync_spt, hipMemcpy3DBatchAsync, hipMemcpy3DPeer, hipMemcpy3DPeerAsync,
-            hipMemcpy3D_spt, hipMemcpyAsync, hipMemcpyAsync_spt, hipMemcpyAtoA, hipMemcpyAtoD,
-            hipMemcpyAtoH, hipMemcpyAtoHAsync, hipMemcpyBatchAsync, hipMemcpyDtoA, hipMemcpyDtoD,
-            hipMemcpyDtoDAsync, hipMemcpyDtoH, hipMemcpyDtoHAsync, hipMemcpyFromArray,
-            hipMemcpyFromArray_spt, hipMemcpyFromSymbol, hipMemcpyFromSymbolAsync,
-            hipMemcpyFromSymbolAsync_spt, hipMemcpyFromSymbol_spt, hipMemcpyHtoA,
-            hipMemcpyHtoAAsync, hipMemcpyHtoD, hipMemcpyHtoDAsync, hipMemcpyParam2D,
-            hipMemcpyParam2DAsync, hipMemcpyPeer, hipMemcpyPeerAsync, hipMemcpyToArray,
-            hipMemcpyToSymbol, hipMemcpyToSymbolAsync, hipMemcpyToSymbolAsync_spt,
-            hipMemcpyToSymbol_spt, hipMemcpyWithStream, hipMemcpy_spt
-        ] => held;
-        [
-            hipMemset, hipMemset2D, hipMemset2DAsync, hipMemset2DAsync_spt, hipMemset2D_spt,
-            hipMemset3D, hipMemset3DAsync, hipMemset3DAsync_spt, hipMemset3D_spt, hipMemsetAsync,
-            hipMemsetAsync_spt, hipMemsetD16, hipMemsetD16Async, hipMemsetD2D16,
-            hipMemsetD2D16Async, hipMemsetD2D32, hipMemsetD2D32Async, hipMemsetD2D8,
-            hipMemsetD2D8Async, hipMemsetD32, hipMemsetD32Async, hipMemsetD8, hipMemsetD8Async,
-            hipMemset_spt
-        ] => held;
-        [
-            hipHostUnregister, hipIpcCloseMemHandle, hipMemUnmap, hipStreamBatchMemOp,
-            hipStreamWriteValue32, hipStreamWriteValue64
-        ] => held;
-
-        // What krec does not follow. docs/hip.md has the same list.
-        [hipGraphLaunch, hipGraphLaunch_spt] => unhandled::graph_launch;
         [
             hipExtLaunchMultiKernelMultiDevice, hipLaunchCooperativeKernelMultiDevice,
             hipModuleLaunchCooperativeKernelMultiDevice
         ] => unhandled::old_launch;
-        [
-            hipDrvGraphAddMemFreeNode, hipExternalMemoryGetMappedBuffer, hipGraphAddMemAllocNode,
-            hipGraphAddMemFreeNode, hipGraphicsResourceGetMappedPointer, hipHostRegister,
-            hipIpcOpenMemHandle, hipMemMap, hipMemPoolImportPointer
-        ] => unhandled::memory;
-        [
-            hipArray3DCreate, hipArrayCreate, hipBindTexture, hipBindTexture2D,
-            hipBindTextureToArray, hipBindTextureToMipmappedArray, hipCreateSurfaceObject,
-            hipCreateTextureObject, hipMalloc3DArray, hipMallocArray, hipMallocMipmappedArray,
-            hipMemMapArrayAsync, hipMipmappedArrayCreate, hipModuleGetTexRef, hipTexObjectCreate,
-            hipExternalMemoryGetMappedMipmappedArray,
-            _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc
-        ] => unhandled::texture;
     }
 
     watched {

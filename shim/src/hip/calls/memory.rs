@@ -1,0 +1,101 @@
+//! The HIP calls on memory: allocating, asking about, sharing, copying and filling it.
+
+use std::ffi::{c_int, c_uint, c_void};
+
+use krec_device::hip::Rocm;
+use krec_device::hip::abi::*;
+use krec_device::streams::Stream;
+
+use crate::hip::{Handle, LIBRARY, devices, memory};
+use crate::hook::hooks;
+use crate::streamed::{self, Values, held, unhandled};
+
+hooks! {
+    vendor Rocm, library LIBRARY, missing hipErrorNotFound;
+
+    typed {
+        [hipMalloc](address: *mut u64, size: usize) => streamed::memory::allocate;
+        [hipExtMallocWithFlags](address: *mut u64, size: usize, flags: c_uint)
+            => streamed::memory::allocate_special{address, size};
+        [hipMallocPitch](address: *mut u64, pitch: *mut usize, width: usize, height: usize)
+            => memory::allocate_pitched{address, pitch, height};
+        [hipMemAllocPitch](
+            address: *mut u64, pitch: *mut usize, width: usize, height: usize, element: c_uint
+        ) => memory::allocate_pitched{address, pitch, height};
+        [hipMalloc3D](pitched: *mut hipPitchedPtr, extent: hipExtent) => memory::allocate_3d;
+        [hipMallocManaged](address: *mut u64, size: usize, flags: c_uint)
+            => streamed::memory::allocate_managed{address, size};
+        [hipMallocHost, hipMemAllocHost](address: *mut u64, size: usize)
+            => streamed::memory::allocate_pinned;
+        [hipHostMalloc, hipHostAlloc, hipExtHostAlloc](
+            address: *mut u64, size: usize, flags: c_uint
+        ) => streamed::memory::allocate_pinned{address, size};
+        [hipMallocAsync](address: *mut u64, size: usize, stream: Stream)
+            => streamed::memory::allocate_in_stream;
+        [hipMallocFromPoolAsync](address: *mut u64, size: usize, pool: Handle, stream: Stream)
+            => streamed::memory::allocate_in_stream{address, size, stream};
+        // The runtime frees any kind of memory by any of these.
+        [hipFree, hipHostFree, hipFreeHost](address: u64) => streamed::memory::free;
+        [hipFreeAsync](address: u64, stream: Stream) => streamed::memory::free{address};
+
+        [hipMemGetAddressRange](base: *mut u64, size: *mut usize, address: u64)
+            => memory::address_range;
+        [hipMemPtrGetInfo](address: u64, size: *mut usize) => memory::size_of;
+        [hipPointerGetAttributes](attributes: *mut c_void, address: u64) => memory::describe;
+        [hipPointerGetAttribute](value: *mut c_void, attribute: c_uint, address: u64)
+            => memory::get_attribute;
+        [hipDrvPointerGetAttributes](
+            count: c_uint, attributes: *const c_uint, values: Values, address: u64
+        ) => memory::get_attributes;
+        [hipMemRetainAllocationHandle](handle: *mut Handle, address: u64)
+            => streamed::memory::retain_handle{address};
+        [hipIpcGetMemHandle](handle: *mut c_void, address: u64)
+            => streamed::memory::export{address};
+
+        [hipDeviceEnablePeerAccess](peer: c_int, flags: c_uint)
+            => devices::enable_peer_access{peer};
+    }
+
+    opaque {
+        [hipSetDevice] => devices::select;
+        [hipDeviceReset] => devices::reset;
+
+        // Work that changes device memory waits for a capture to end.
+        [
+            hipDrvMemcpy2DUnaligned, hipDrvMemcpy3D, hipDrvMemcpy3DAsync, hipMemcpy, hipMemcpy2D,
+            hipMemcpy2DArrayToArray, hipMemcpy2DAsync, hipMemcpy2DAsync_spt, hipMemcpy2DFromArray,
+            hipMemcpy2DFromArrayAsync, hipMemcpy2DFromArrayAsync_spt, hipMemcpy2DFromArray_spt,
+            hipMemcpy2DToArray, hipMemcpy2DToArrayAsync, hipMemcpy2DToArrayAsync_spt,
+            hipMemcpy2DToArray_spt, hipMemcpy2D_spt, hipMemcpy3D, hipMemcpy3DAsync,
+            hipMemcpy3DAsync_spt, hipMemcpy3DBatchAsync, hipMemcpy3DPeer, hipMemcpy3DPeerAsync,
+            hipMemcpy3D_spt, hipMemcpyAsync, hipMemcpyAsync_spt, hipMemcpyAtoA, hipMemcpyAtoD,
+            hipMemcpyAtoH, hipMemcpyAtoHAsync, hipMemcpyBatchAsync, hipMemcpyDtoA, hipMemcpyDtoD,
+            hipMemcpyDtoDAsync, hipMemcpyDtoH, hipMemcpyDtoHAsync, hipMemcpyFromArray,
+            hipMemcpyFromArray_spt, hipMemcpyFromSymbol, hipMemcpyFromSymbolAsync,
+            hipMemcpyFromSymbolAsync_spt, hipMemcpyFromSymbol_spt, hipMemcpyHtoA,
+            hipMemcpyHtoAAsync, hipMemcpyHtoD, hipMemcpyHtoDAsync, hipMemcpyParam2D,
+            hipMemcpyParam2DAsync, hipMemcpyPeer, hipMemcpyPeerAsync, hipMemcpyToArray,
+            hipMemcpyToSymbol, hipMemcpyToSymbolAsync, hipMemcpyToSymbolAsync_spt,
+            hipMemcpyToSymbol_spt, hipMemcpyWithStream, hipMemcpy_spt
+        ] => held;
+        [
+            hipMemset, hipMemset2D, hipMemset2DAsync, hipMemset2DAsync_spt, hipMemset2D_spt,
+            hipMemset3D, hipMemset3DAsync, hipMemset3DAsync_spt, hipMemset3D_spt, hipMemsetAsync,
+            hipMemsetAsync_spt, hipMemsetD16, hipMemsetD16Async, hipMemsetD2D16,
+            hipMemsetD2D16Async, hipMemsetD2D32, hipMemsetD2D32Async, hipMemsetD2D8,
+            hipMemsetD2D8Async, hipMemsetD32, hipMemsetD32Async, hipMemsetD8, hipMemsetD8Async,
+            hipMemset_spt
+        ] => held;
+        [
+            hipHostUnregister, hipIpcCloseMemHandle, hipMemUnmap, hipStreamBatchMemOp,
+            hipStreamWriteValue32, hipStreamWriteValue64
+        ] => held;
+        [
+            hipDrvGraphAddMemFreeNode, hipExternalMemoryGetMappedBuffer, hipGraphAddMemAllocNode,
+            hipGraphAddMemFreeNode, hipGraphicsResourceGetMappedPointer, hipHostRegister,
+            hipIpcOpenMemHandle, hipMemMap, hipMemPoolImportPointer
+        ] => unhandled::memory;
+    }
+
+    watched {}
+}
