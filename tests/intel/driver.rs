@@ -46,3 +46,12 @@ fn it_takes_the_commands_of_a_pause(lab: &Lab) {
     run.exits(0).says(&["skipped", "idle", "not seen to run"]);
     assert!(run.lines_with(&["cannot be paused"]).is_empty(), "{run}");
 }
+
+/// The arena and the simulated device both follow it in this.
+#[apply(on_level_zero)]
+fn it_frees_an_allocation_by_an_address_within(lab: &Lab) {
+    let Some(recording) = record(lab, "memory bad-frees", &[("KREC_MEMORY", "none")]) else {
+        return;
+    };
+    recording.run.shows(&["interior: 0"]).shows(&["then its start: 2013265924"]);
+}

@@ -83,7 +83,13 @@ impl Driver {
         })
     }
 
+    /// Intel's driver frees an allocation by any address within it.
+    fn start_of(&self, address: usize) -> usize {
+        self.memory.find(address).map_or(address, |region| region.range.start)
+    }
+
     pub fn free(&mut self, context: Handle<Context>, address: usize) -> Result {
+        let address = self.start_of(address);
         self.allocation(context, address)?;
         self.unnamed(&self.memory.regions[&address])?;
         self.release(address);
@@ -92,6 +98,7 @@ impl Driver {
 
     /// Frees an allocation as soon as the work that was submitted so far cannot use it.
     pub fn free_later(&mut self, context: Handle<Context>, address: usize) -> Result<Id> {
+        let address = self.start_of(address);
         let id = self.allocation(context, address)?.id;
         self.memory.deferred.push((address, self.engines.last_job));
         self.free_deferred();

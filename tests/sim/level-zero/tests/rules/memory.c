@@ -24,7 +24,7 @@ SCENE(device_memory_is_hidden_and_holds_junk) {
     CHECK(!host_can_read(data) && host_can_read(on_host(4)) && peek(data) && peek(data + 999));
     OK(launch(now, new_kernel(NULL, "number", data, 0), 1000));
     CHECK(!host_can_read(data) && peek(data) == 0 && peek(data + 999) == 999);
-    OK(zeMemFree(context, data));
+    OK(zeMemFree(context, data + 64));
     FAILS(INVALID_ARGUMENT, zeMemFree(context, data));
     CHECK(on_device(4000) == data && peek(data) != 0);
 }
