@@ -63,6 +63,12 @@ impl Descriptor {
         self.buffers.iter().chain(self.globals.iter().map(|global| &global.buffer))
     }
 
+    /// Every blob that it names in its pack.
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        let memory = self.memory().flat_map(|buffer| [buffer.before(), buffer.after()]);
+        self.image.parts.iter().copied().chain(memory)
+    }
+
     /// The size of the captured buffers, before deduplication.
     pub fn memory_bytes(&self) -> Size {
         self.buffers.iter().map(|buffer| buffer.size).sum()

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod compact;
 mod descriptor;
 mod error;
 mod reader;

@@ -44,6 +44,14 @@ impl RecordingWriter {
         &self.pack
     }
 
+    pub(crate) fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub(crate) fn recount_descriptors(&mut self) {
+        self.descriptor_bytes = size_of_files(&self.directory);
+    }
+
     /// Where images and memory go.
     pub fn store(&mut self) -> &mut StoreWriter {
         &mut self.store
@@ -68,8 +76,10 @@ impl RecordingWriter {
     }
 
     /// Takes back a published capture.
-    pub fn withdraw(&mut self, descriptor: &Descriptor) -> Result<()> {
-        let path = self.directory.join(descriptor.file_name());
+    pub fn withdraw(&mut self, file_name: impl AsRef<Path>) -> Result<()> {
+        let path = self.directory.join(file_name);
+        let size = fs::metadata(&path).map_or(Size::ZERO, |file| Size(file.len()));
+        self.descriptor_bytes -= size.min(self.descriptor_bytes);
         fs::remove_file(&path).map_err(Error::io("remove", &path))
     }
 

@@ -30,9 +30,11 @@ pub struct Settings {
     /// `u64::MAX` stands for `all`.
     pub count: u64,
     pub launch: Option<RangeInclusive<u64>>,
+    pub last: Option<u64>,
     pub max: Option<u64>,
     pub device: Numbers,
     pub rank: Numbers,
+    pub start: Start,
     pub memory: Memory,
     pub output: bool,
     /// `None` stands for `auto`.
@@ -42,6 +44,17 @@ pub struct Settings {
     pub disk_limit: Option<Size>,
     pub report: bool,
     pub log: LevelFilter,
+}
+
+/// When launches are selected.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// Always.
+    Now,
+    /// Between the program's calls to start and stop its vendor's profiler.
+    Profiler,
+    /// While this exists.
+    File(PathBuf),
 }
 
 /// Which memory a capture holds.
@@ -83,9 +96,11 @@ impl Default for Settings {
             skip: 0,
             count: 1,
             launch: None,
+            last: None,
             max: None,
             device: Numbers::All,
             rank: Numbers::Only(vec![0..=0]),
+            start: Start::Now,
             memory: Memory::Reachable,
             output: true,
             arena: None,
@@ -130,6 +145,14 @@ impl Settings {
             }
         }
         reading
+    }
+
+    /// Makes its paths absolute, since the program may change its directory.
+    pub fn anchor(&mut self) -> std::io::Result<()> {
+        if let Start::File(path) = &mut self.start {
+            *path = std::path::absolute(&path)?;
+        }
+        std::path::absolute(&self.dir).map(|dir| self.dir = dir)
     }
 
     /// Whether `KREC_KERNEL` and `KREC_EXCLUDE` let the kernel with this mangled name through.
@@ -180,6 +203,9 @@ mod tests {
             ("KREC_TIMEOUT", "0"),
             ("KREC_ARENA_SIZE", "0"),
             ("KREC_OUTPUT", "2"),
+            ("KREC_LAST", "0"),
+            ("KREC_START", "file:"),
+            ("KREC_START", "later"),
         ] {
             let errors = read(&[(name, value)]).errors;
             assert!(matches!(&errors[..], [one] if one.contains(name) && !one.contains('\n')));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use krec_capture::Size;
 use regex::Regex;
 
-use crate::Numbers;
+use crate::{Numbers, Start};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -17,6 +17,21 @@ pub(crate) fn number(text: &str) -> Result<u64> {
 pub(crate) fn count(text: &str) -> Result<u64> {
     let count = word(text, &[("all", u64::MAX)]).or_else(|_| number(text));
     count.ok().filter(|&count| count > 0).ok_or("expected a number above 0, or all".into())
+}
+
+pub(crate) fn last(text: &str) -> Result<Option<u64>> {
+    let last = number(text).ok().filter(|&count| count > 0).map(Some);
+    last.or(word(text, &[("off", None)]).ok()).ok_or("expected a number above 0, or off".into())
+}
+
+pub(crate) fn start(text: &str) -> Result<Start> {
+    match text.trim().split_once(':') {
+        Some((kind, path)) if kind.eq_ignore_ascii_case("file") && !path.is_empty() => {
+            Ok(Start::File(path.into()))
+        }
+        _ => word(text, &[("now", Start::Now), ("profiler", Start::Profiler)])
+            .or(Err("expected now, profiler or file:PATH".into())),
+    }
 }
 
 pub(crate) fn range(text: &str) -> Result<RangeInclusive<u64>> {

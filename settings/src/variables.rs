@@ -75,6 +75,10 @@ pub static VARIABLES: &[Variable] = &[
         "Select by launch index instead of by count"
     },
     variable! {
+        "KREC_LAST", "N|off", last = parse::last,
+        "Keep each selected kernel's last N launches instead of its first [default: off]"
+    },
+    variable! {
         "KREC_MAX", "N", max = |text| parse::number(text).map(Some),
         "Captures per process [default: no limit]"
     },
@@ -85,6 +89,11 @@ pub static VARIABLES: &[Variable] = &[
     variable! {
         "KREC_RANK", "LIST|all", rank = parse::numbers,
         "MPI, Slurm or torchrun ranks to capture on [default: 0]"
+    },
+    variable! {
+        "KREC_START", "now|profiler|file:PATH", start = parse::start,
+        "Select only between the profiler's start and stop calls, or while PATH exists \
+         [default: now]"
     },
     variable! {
         "KREC_MEMORY", "reachable|all|none", memory = |text| parse::word(text, &[

@@ -6,12 +6,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{env, panic};
+use std::{env, mem, panic, ptr, thread};
 
 use krec_settings::trail::{self, Event};
 use krec_settings::{Job, Reading, Settings};
 
 use crate::recorder::Recorder;
+
+pub const THREAD_NAME: &str = "krec";
 
 static RECORDER: OnceLock<Option<Recorder>> = OnceLock::new();
 /// A forked child can use neither its parent's GPU nor its files, and must not report for it.
@@ -46,8 +48,8 @@ fn start() -> Option<Recorder> {
         // Otherwise `krec record` has said these.
         warnings.iter().for_each(|warning| log::warn!("{warning}"));
     }
-    // The application may change its directory later.
-    settings.dir = std::path::absolute(&settings.dir).unwrap_or(settings.dir);
+    // Without a working directory, the first capture says what is wrong.
+    let _ = settings.anchor();
 
     extern "C" fn in_child() {
         FORKED.store(true, Relaxed);
@@ -70,6 +72,23 @@ static AT_EXIT: extern "C" fn() = {
     }
     finish
 };
+
+/// Starts a thread of krec's. The application's signals are kept from it, as it inherits this one's mask.
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // SAFETY: the sets are locals, and the mask is put back.
+    unsafe {
+        let (mut all, mut theirs) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        // These come from the thread's own work, in which a driver may handle them.
+        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT] {
+            libc::sigdelset(&mut all, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut theirs);
+        let spawned = thread::Builder::new().name(THREAD_NAME.into()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &theirs, ptr::null_mut());
+        spawned.map(drop)
+    }
+}
 
 fn trail_file() -> Option<&'static PathBuf> {
     static FILE: OnceLock<Option<PathBuf>> = OnceLock::new();

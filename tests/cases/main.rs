@@ -8,6 +8,7 @@ mod globals;
 mod grids;
 mod hip;
 mod identity;
+mod jobs;
 mod level_zero;
 mod listing;
 mod ordering;

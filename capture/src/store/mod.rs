@@ -84,6 +84,6 @@ pub(crate) fn folder(directory: &Path) -> PathBuf {
 }
 
 /// The data file and the index file of a pack.
-fn files(directory: &Path, pack: &str) -> [PathBuf; 2] {
+pub(crate) fn files(directory: &Path, pack: &str) -> [PathBuf; 2] {
     ["pack", "index"].map(|extension| folder(directory).join(format!("{pack}.{extension}")))
 }

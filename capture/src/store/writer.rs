@@ -71,6 +71,15 @@ impl StoreWriter {
         Ok(())
     }
 
+    /// The bytes in the pack.
+    pub fn size(&self) -> Size {
+        Size(self.data.length)
+    }
+
+    pub(crate) fn has(&self, hash: Hash) -> bool {
+        self.stored.contains(&hash)
+    }
+
     /// Stores `chunk`, unless it is zeros or is stored already.
     pub fn put_chunk(&mut self, chunk: &[u8]) -> Result<Hash> {
         debug_assert!(chunk.len() <= CHUNK_SIZE);

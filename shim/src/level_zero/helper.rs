@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
-use std::{mem, ptr, thread};
+use std::{mem, thread};
 
 use krec_capture::Shape;
 use krec_device::{Result, poll};
@@ -170,29 +170,14 @@ pub fn add(job: &Arc<Job>) {
         unsafe { libc::atexit(at_exit) };
     });
     let mut pending = PENDING.lock();
-    if !pending.is_exiting && (pending.has_helper || spawn().is_ok()) {
+    if !pending.is_exiting
+        && (pending.has_helper || lifecycle::spawn(|| while serve_one() {}).is_ok())
+    {
         pending.has_helper = true;
         pending.jobs.push(job.clone());
     } else {
         drop(pending);
         job.give_up(&Failure::Other("krec could not start a thread to wait for it".into()));
-    }
-}
-
-/// The application's signals are kept from the thread, which inherits this one's mask.
-fn spawn() -> std::io::Result<()> {
-    // SAFETY: the sets are locals, and the mask is put back.
-    unsafe {
-        let (mut all, mut theirs) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        // These come from the thread's own work, in which a driver may handle them.
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT] {
-            libc::sigdelset(&mut all, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut theirs);
-        let spawned = thread::Builder::new().name("krec".into()).spawn(|| while serve_one() {});
-        libc::pthread_sigmask(libc::SIG_SETMASK, &theirs, ptr::null_mut());
-        spawned.map(drop)
     }
 }
 
@@ -292,7 +277,7 @@ pub fn withdraw_each(pauses: &[Arc<Pause>]) {
 /// This was registered after the driver's own handlers, so it stops the helper before they run.
 extern "C" fn at_exit() {
     // A forked child has no helper, and may have its locks.
-    if lifecycle::recorder().is_some() && thread::current().name() != Some("krec") {
+    if lifecycle::recorder().is_some() && thread::current().name() != Some(lifecycle::THREAD_NAME) {
         let _ = panic::catch_unwind(|| {
             settle();
             PENDING.lock().is_exiting = true;

@@ -65,7 +65,7 @@ impl Recorder {
                 if ran {
                     self.after(begun, ended);
                 } else if let Err(failure) =
-                    self.output.write(|writer| Ok(writer.withdraw(&begun.descriptor)?))
+                    self.output.write(|writer| Ok(writer.withdraw(begun.descriptor.file_name())?))
                 {
                     log::warn!("a launch that the driver refused is still listed: {failure}");
                 }
@@ -161,7 +161,7 @@ impl Recorder {
     }
 
     /// Completes the capture with the epilogue, or with the reason why there is none.
-    fn after(&self, begun: Begun, ended: krec_device::Result<()>) {
+    fn after(&'static self, begun: Begun, ended: krec_device::Result<()>) {
         let Begun { mut descriptor, mut snapshot, site } = begun;
         let mut add_epilogue = || {
             self.output.write(|writer| {
@@ -199,8 +199,17 @@ impl Recorder {
         if let Some(trouble) = trouble {
             self.note_trouble(&mut descriptor, trouble);
         }
+        let replaces = self.selector.is_full(&site);
         self.selector.spend(&site, true);
-        self.ledger.captured(self.settings.dir.join(descriptor.file_name()), &descriptor, site);
+        self.ledger.captured(
+            self.settings.dir.join(descriptor.file_name()),
+            &descriptor,
+            site.clone(),
+        );
+        if replaces {
+            self.ledger.drop_oldest(&site, &self.output);
+        }
+        self.keep_counts_fresh();
     }
 }
 

@@ -15,8 +15,15 @@ use super::output::Output;
 use super::select::Site;
 use crate::lifecycle::leave_trail;
 
+/// How long the exit waits for another thread's capture.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 #[derive(Default)]
-pub struct Ledger(Mutex<Entries>);
+pub struct Ledger {
+    entries: Mutex<Entries>,
+    /// Held while descriptors are rewritten or dropped. It says whether the counts are final.
+    files: Mutex<bool>,
+}
 
 #[derive(Default)]
 struct Entries {
@@ -30,6 +37,7 @@ struct Entries {
 struct Captured {
     path: PathBuf,
     site: Arc<Site>,
+    launch_index: u64,
     status: Status,
     /// What its descriptor says.
     occurrences: u64,
@@ -43,13 +51,19 @@ impl Ledger {
     pub(super) fn captured(&self, path: PathBuf, descriptor: &Descriptor, site: Arc<Site>) {
         log::info!("captured {} in {}", shown(&site.kernel), path.display());
         leave_trail(&Event::Capture);
-        let Descriptor { status, occurrences, .. } = *descriptor;
-        self.0.lock().captures.push(Captured { path, site, status, occurrences });
+        let Descriptor { launch_index, status, occurrences, .. } = *descriptor;
+        self.entries.lock().captures.push(Captured {
+            path,
+            site,
+            launch_index,
+            status,
+            occurrences,
+        });
     }
 
     /// Counts a selected launch that was not captured. Each reason is said once.
     pub(super) fn skip(&self, kernel: &str, failure: &Failure) {
-        let (reason, mut entries) = (failure.to_string(), self.0.lock());
+        let (reason, mut entries) = (failure.to_string(), self.entries.lock());
         if !entries.skips.contains_key(&reason) {
             let passing = matches!(failure, Failure::Later(_));
             let level = if passing { log::Level::Info } else { log::Level::Warn };
@@ -61,41 +75,64 @@ impl Ledger {
 
     /// Warns, once, that the program has made a call that krec does not follow.
     pub(super) fn unhandled(&self, call: &'static str, consequence: &str) {
-        if self.0.lock().unhandled.insert(call) {
+        if self.entries.lock().unhandled.insert(call) {
             log::warn!("{call} is not handled: {consequence}");
         }
     }
 
     /// Adds a warning to every later capture.
     pub(super) fn add_caveat(&self, caveat: &'static str) {
-        self.0.lock().caveats.insert(caveat);
+        self.entries.lock().caveats.insert(caveat);
     }
 
     pub(super) fn caveats(&self) -> Vec<String> {
-        self.0.lock().caveats.iter().map(|&caveat| caveat.into()).collect()
+        self.entries.lock().caveats.iter().map(|&caveat| caveat.into()).collect()
     }
 
     /// The entries, unless this thread was holding them when a signal handler made it exit.
     fn at_exit(&self) -> Option<MutexGuard<'_, Entries>> {
-        self.0.try_lock_for(Duration::from_secs(2))
+        self.entries.try_lock_for(PATIENCE)
     }
 
-    /// Rewrites the descriptors whose kernels have been launched again since.
-    pub(super) fn settle(&self, output: &Output) {
-        let Some(mut entries) = self.at_exit() else { return };
-        let mut changed = Vec::new();
-        for capture in &mut entries.captures {
-            let occurrences = capture.site.occurrences();
-            if occurrences > capture.occurrences {
-                capture.occurrences = occurrences;
-                changed.push((capture.path.clone(), occurrences));
-            }
+    /// Withdraws the oldest capture of `site`'s kernel, and now and then gives back such space.
+    pub(super) fn drop_oldest(&self, site: &Site, output: &Output) {
+        let _files = self.files.lock();
+        let captures = &mut self.entries.lock().captures;
+        let same = captures.iter().enumerate().filter(|(_, it)| it.site.is_of_same_kernel(site));
+        let Some((oldest, _)) = same.min_by_key(|(_, it)| it.launch_index) else { return };
+        let oldest = captures.remove(oldest).path;
+        let mut others: Vec<_> = captures.iter_mut().map(|capture| &mut capture.path).collect();
+        if let Err(error) = output.withdraw(&oldest, &mut others) {
+            log::warn!("an earlier launch could not be dropped (KREC_LAST): {error}");
         }
+    }
+
+    /// Rewrites the descriptors whose kernels have been launched again since. At exit this is done
+    /// for the last time, so that the process does not end in the middle of it.
+    pub(super) fn settle(&self, output: &Output, is_last: bool) {
+        let files = self.files.try_lock_for(PATIENCE).filter(|is_final| !**is_final);
+        let (Some(mut is_final), Some(entries)) = (files, self.at_exit()) else { return };
+        *is_final = is_last;
+        let counts =
+            entries.captures.iter().enumerate().map(|(at, it)| (at, it, it.site.occurrences()));
+        let changed: Vec<_> = (counts.filter(|(_, capture, now)| *now > capture.occurrences))
+            .map(|(at, capture, now)| (at, capture.path.clone(), now))
+            .collect();
         drop(entries);
-        if let Err(reason) =
-            if changed.is_empty() { Ok(()) } else { output.set_occurrences(changed) }
-        {
-            log::warn!("some captures count too few occurrences: {reason}");
+        for (at, path, occurrences) in changed {
+            let patience = if is_last { PATIENCE } else { Duration::ZERO };
+            match output.set_occurrences(&path, occurrences, patience) {
+                Ok(true) => {}
+                Ok(false) if !is_last => return,
+                Ok(false) => {
+                    return log::warn!("a capture is under way, so some count too few occurrences");
+                }
+                Err(error) if is_last => {
+                    log::warn!("a capture counts too few occurrences: {error}")
+                }
+                Err(_) => continue,
+            }
+            self.at_exit().into_iter().for_each(|mut it| it.captures[at].occurrences = occurrences);
         }
     }
 
@@ -113,7 +150,7 @@ impl Ledger {
                 directory.display()
             ),
         };
-        for Captured { path, site, status, occurrences } in &entries.captures {
+        for Captured { path, site, status, occurrences, .. } in &entries.captures {
             let file = path.file_name().unwrap_or_default().display();
             let occurrences = count(*occurrences, "occurrence", "occurrences");
             let (kernel, shape) = (shown(&site.kernel), site.shape);

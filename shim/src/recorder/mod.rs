@@ -14,9 +14,13 @@ mod ledger;
 mod memory;
 mod output;
 mod reach;
+mod region;
 mod select;
 mod snapshot;
 mod survey;
+
+use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use backend::{Failure, Launch};
 pub use buffers::{Buffer, Lifetime};
@@ -39,6 +43,7 @@ pub struct Recorder {
     settings: Settings,
     process: Process,
     gate: Gate,
+    has_counter: Once,
     output: Output,
     /// Which launches are captured.
     pub selector: Selector,
@@ -60,6 +65,7 @@ impl Recorder {
         Self {
             process,
             gate: Gate::default(),
+            has_counter: Once::new(),
             selector: Selector::new(settings.clone()),
             output: Output::new(&settings),
             memory: Allocations::new(settings.clone(), job),
@@ -69,7 +75,7 @@ impl Recorder {
     }
 
     /// How long krec may wait for the device.
-    pub fn timeout(&self) -> std::time::Duration {
+    pub fn timeout(&self) -> Duration {
         self.settings.timeout
     }
 
@@ -141,9 +147,29 @@ impl Recorder {
         }
     }
 
+    /// Starts the thread that brings the captures' occurrences up to date, for a process that is
+    /// killed. With very many captures it slows down, so as to stay a small part of the time.
+    fn keep_counts_fresh(&'static self) {
+        const PERIOD: Duration = Duration::from_secs(1);
+        let refresh = || {
+            let mut taken = Duration::ZERO;
+            loop {
+                std::thread::sleep(PERIOD.max(taken * 20));
+                let start = Instant::now();
+                self.ledger.settle(&self.output, false);
+                taken = start.elapsed();
+            }
+        };
+        self.has_counter.call_once(|| {
+            if let Err(error) = crate::lifecycle::spawn(refresh) {
+                log::info!("occurrences are counted only at exit: {error}");
+            }
+        });
+    }
+
     /// Brings each capture's occurrences up to date, and prints the report.
     pub fn finish(&self) {
-        self.ledger.settle(&self.output);
+        self.ledger.settle(&self.output, true);
         if self.settings.report {
             crate::lifecycle::say(
                 &self.ledger.report(&self.settings.dir, self.selector.launches()),

@@ -1,10 +1,10 @@
 //! The recording directory: opened at the first capture, kept within its limit, shut on a failure.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use krec_capture::{Capture, RecordingWriter, Size};
+use krec_capture::{Capture, Descriptor, RecordingWriter, Size};
 use krec_settings::Settings;
 use parking_lot::Mutex;
 
@@ -17,12 +17,20 @@ pub struct Output {
     chosen_limit: Option<Size>,
     writer: Mutex<Option<(RecordingWriter, Size)>>,
     stopped: OnceLock<String>,
+    /// The size of the pack when it was last compacted.
+    live: Mutex<Size>,
 }
 
 impl Output {
     pub fn new(settings: &Settings) -> Self {
-        let (writer, stopped) = Default::default();
-        Self { directory: settings.dir.clone(), chosen_limit: settings.disk_limit, writer, stopped }
+        let (writer, stopped, live) = Default::default();
+        Self {
+            directory: settings.dir.clone(),
+            chosen_limit: settings.disk_limit,
+            writer,
+            stopped,
+            live,
+        }
     }
 
     pub fn check_open(&self) -> Result<(), Failure> {
@@ -47,19 +55,31 @@ impl Output {
         result
     }
 
-    /// Writes the final count into a descriptor, at exit.
-    pub fn set_occurrences(&self, counts: Vec<(PathBuf, u64)>) -> Result<(), String> {
-        // Another thread may be in a long snapshot, or this one if it exits from a signal handler.
-        let mut slot =
-            self.writer.try_lock_for(Duration::from_secs(2)).ok_or("a capture is under way")?;
-        let Some((writer, _)) = &mut *slot else { return Ok(()) };
-        let mut update = |(path, occurrences): (PathBuf, u64)| {
-            let mut descriptor = Capture::open(&path)?.descriptor;
-            descriptor.occurrences = occurrences;
-            writer.update(&descriptor).map(drop)
-        };
-        let failures: Vec<_> = counts.into_iter().filter_map(|count| update(count).err()).collect();
-        failures.first().map_or(Ok(()), |error| Err(error.to_string()))
+    /// Writes a new count into a descriptor, and says whether it could within `patience`. Another
+    /// thread may be in a long snapshot, or this one if it exits from a signal handler.
+    pub fn set_occurrences(
+        &self,
+        path: &Path,
+        occurrences: u64,
+        patience: Duration,
+    ) -> krec_capture::Result<bool> {
+        let mut slot = self.writer.try_lock_for(patience);
+        let Some(Some((writer, _))) = slot.as_deref_mut() else { return Ok(false) };
+        writer.update(&Descriptor { occurrences, ..Capture::open(path)?.descriptor }).map(|_| true)
+    }
+
+    /// Withdraws a capture. Once the pack has doubled, the `others` move to a new one, so each byte
+    /// is copied a bounded number of times.
+    pub fn withdraw(&self, path: &Path, others: &mut [&mut PathBuf]) -> krec_capture::Result<()> {
+        let Some((writer, limit)) = &mut *self.writer.lock() else { return Ok(()) };
+        writer.withdraw(path)?;
+        let (mut live, slack) = (self.live.lock(), Size(limit.0 / 8).min(Size::mib(64)));
+        if writer.store().size() > *live + *live + slack {
+            let compacted = writer.compact(others);
+            *live = writer.store().size();
+            compacted?;
+        }
+        Ok(())
     }
 
     fn open(&self) -> Result<(RecordingWriter, Size), Failure> {

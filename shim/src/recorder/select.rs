@@ -17,10 +17,12 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::backend::Launch;
+use super::region::Region;
 use crate::lifecycle::leave_trail;
 
 pub struct Selector {
     settings: Settings,
+    pub region: Region,
     launches: Counter,
     captures: AtomicU64,
     /// Rises when handles may have changed their meaning.
@@ -43,6 +45,7 @@ struct Known {
 struct Kernel {
     name: Arc<str>,
     to_skip: AtomicU64,
+    kept: Arc<AtomicU64>,
     sites: Mutex<HashMap<Shape, Arc<Site>>>,
 }
 
@@ -50,13 +53,19 @@ struct Kernel {
 pub struct Site {
     pub kernel: Arc<str>,
     pub shape: Shape,
-    /// How many of its launches have been captured, or given up on.
+    /// How many of its launches have been captured, or given up on; with `KREC_LAST`, only the latter.
     tried: AtomicU64,
+    /// How many captures there are of its kernel, in all shapes.
+    kept: Arc<AtomicU64>,
     /// The launches of threads that have let go of their tally, and the tallies of the others.
     tallies: Mutex<(u64, Vec<Arc<Counter>>)>,
 }
 
 impl Site {
+    pub fn is_of_same_kernel(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.kept, &other.kept)
+    }
+
     pub fn occurrences(&self) -> u64 {
         let (settled, tallies) = &*self.tallies.lock();
         settled + tallies.iter().map(|tally| tally.0.load(Relaxed)).sum::<u64>()
@@ -103,7 +112,14 @@ thread_local! {
 impl Selector {
     pub fn new(settings: Settings) -> Self {
         let (launches, captures, epoch, known) = Default::default();
-        Self { settings, launches, captures, epoch, known }
+        Self {
+            region: Region::new(settings.start.clone()),
+            settings,
+            launches,
+            captures,
+            epoch,
+            known,
+        }
     }
 
     pub fn launches(&self) -> u64 {
@@ -179,15 +195,24 @@ impl Selector {
 
     /// Whether the limits leave room for another capture of `site`.
     pub fn has_room(&self, site: &Site) -> bool {
-        self.settings.max.is_none_or(|max| self.captures.load(Relaxed) < max)
-            && (self.settings.launch.is_some() || site.tried.load(Relaxed) < self.settings.count)
+        let Settings { max, launch, last, count, .. } = &self.settings;
+        let tries = if last.is_some() { 1 } else { *count };
+        (max.is_none_or(|max| self.captures.load(Relaxed) < max) || self.is_full(site))
+            && (launch.is_some() || site.tried.load(Relaxed) < tries)
+    }
+
+    /// Whether another capture of `site` takes the place of its kernel's oldest.
+    pub fn is_full(&self, site: &Site) -> bool {
+        self.settings.last.is_some_and(|last| site.kept.load(Relaxed) >= last)
     }
 
     /// Uses up one of the site's captures. One that failed is not tried again: it could cost a
     /// timeout at every launch.
     pub fn spend(&self, site: &Site, captured: bool) {
-        site.tried.fetch_add(1, Relaxed);
-        self.captures.fetch_add(captured.into(), Relaxed);
+        let is_added = captured && !self.is_full(site);
+        site.tried.fetch_add((!captured || self.settings.last.is_none()).into(), Relaxed);
+        site.kept.fetch_add(is_added.into(), Relaxed);
+        self.captures.fetch_add(is_added.into(), Relaxed);
     }
 
     fn count_selected(
@@ -200,7 +225,9 @@ impl Selector {
         let (kernel, (site, tally)) = memo.at(shape);
         let skip = || kernel.to_skip.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
         let (due, skipped) = match &self.settings.launch {
-            Some(indices) => (indices.contains(&launch_index), false),
+            _ if !self.has_room(site) && kernel.to_skip.load(Relaxed) == 0 => (false, false),
+            Some(indices) => (indices.contains(&launch_index) && self.region.is_open(), false),
+            None if !self.region.is_open() => (false, false),
             None => skip().map_or((true, false), |_| (false, true)),
         };
         let ran = make(match due && self.has_room(site) {
@@ -251,7 +278,8 @@ impl Selector {
         }
         let key = (image.and_then(|image| image.identity()), name.clone());
         let to_skip = self.settings.skip.into();
-        let new = || Arc::new(Kernel { name, to_skip, sites: Mutex::default() });
+        let new =
+            || Arc::new(Kernel { name, to_skip, kept: Arc::default(), sites: Mutex::default() });
         let kernel = self.known.lock().kernels.entry(key).or_insert_with(new).clone();
         Some(KernelMemo { kernel, shapes: FxHashMap::default() })
     }
@@ -272,7 +300,15 @@ impl KernelMemo {
 impl Kernel {
     fn site(&self, shape: Shape) -> Arc<Site> {
         let (tried, tallies) = Default::default();
-        let new = || Arc::new(Site { kernel: self.name.clone(), shape, tried, tallies });
+        let new = || {
+            Arc::new(Site {
+                kernel: self.name.clone(),
+                shape,
+                tried,
+                kept: self.kept.clone(),
+                tallies,
+            })
+        };
         self.sites.lock().entry(shape).or_insert_with(new).clone()
     }
 }

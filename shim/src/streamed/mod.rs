@@ -130,6 +130,14 @@ pub fn start<V: Vendor>(call: &Call<V>) -> Status {
     recording(call, |_| call.forward())
 }
 
+/// The call marks the region whatever it answers: HIP's are not implemented.
+pub fn profile<V: Vendor>(call: &Call<V>, starts: bool) -> Status {
+    recording(call, |state| {
+        state.recorder.selector.region.set_profiling(starts);
+        call.forward()
+    })
+}
+
 /// Swaps a resolver's answer by its address, which leaves it to the driver what a name means at
 /// each version and for each stream flag.
 pub unsafe fn resolve<V: Vendor>(call: &Call<V>, out: Values) -> Status {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use krec_capture::{count, demangle, printable};
 use krec_settings::trail::Event;
-use krec_settings::{Numbers, Settings};
+use krec_settings::{Numbers, Settings, Start};
 
 const NAMES_SHOWN: usize = 5;
 
@@ -45,6 +45,7 @@ fn none_selected(mut kernels: Vec<&str>, settings: &Settings) -> Vec<String> {
         ("KREC_SKIP", named && settings.skip > 0),
         ("KREC_LAUNCH", named && settings.launch.is_some()),
         ("KREC_MAX", named && settings.max == Some(0)),
+        ("KREC_START", named && settings.start != Start::Now),
         ("KREC_DEVICE", named && settings.device != Numbers::All),
     ];
     let to_blame: Vec<_> = filters.iter().filter(|(_, set)| *set).map(|(name, _)| *name).collect();

@@ -9,7 +9,7 @@ use std::{env, io};
 
 use clap::{Arg, ArgMatches, value_parser};
 use krec_replay::SHIM_FILE;
-use krec_settings::{Reading, Settings, VARIABLES, Variable, trail};
+use krec_settings::{Job, Reading, Settings, Start, VARIABLES, Variable, trail};
 
 use crate::exit::{Exit, Failure, say};
 use crate::{nothing_captured, shim_path, supervise};
@@ -82,11 +82,15 @@ impl Flags {
 
 /// Ends the process as the program ended. It returns only if the program cannot be started.
 pub fn run(Arguments { flags, command: words }: Arguments) -> Result<Exit, Failure> {
-    let settings = flags.settings()?;
+    let mut settings = flags.settings()?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).envs(flags.0.iter().map(|(variable, value)| (variable.name, value)));
     // The program may change its directory before it first uses the GPU.
-    command.env("KREC_DIR", std::path::absolute(&settings.dir).map_err(Failure::usage)?);
+    settings.anchor().map_err(Failure::usage)?;
+    command.env("KREC_DIR", &settings.dir);
+    if let Start::File(path) = &settings.start {
+        command.env("KREC_START", [OsStr::new("file"), path.as_ref()].join(OsStr::new(":")));
+    }
     preload(&mut command, &shim_path::find()?)?;
     // Without a trail the recording is the same, and only an empty one goes unexplained.
     let trail = tempfile::Builder::new().prefix("krec-trail-").tempfile().ok();
@@ -106,6 +110,9 @@ pub fn run(Arguments { flags, command: words }: Arguments) -> Result<Exit, Failu
     })?;
     // A rank on another machine cannot reach the trail, but its captures show in the directory.
     let events = trail.and_then(|trail| trail::read(trail.path()).ok());
+    // Under a launcher there is one of these commands for each rank.
+    let job = Job::current();
+    let events = events.filter(|_| !job.has_peers || settings.rank.contains(job.rank));
     if let Some(events) = events.filter(|_| descriptors().iter().all(|path| before.contains(path)))
     {
         nothing_captured::explain(&events, &settings).into_iter().for_each(say);

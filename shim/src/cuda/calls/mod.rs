@@ -88,6 +88,8 @@ hooks! {
 
     opaque {
         [cuInit] => start;
+        [cuProfilerStart] => |call| streamed::profile(call, true);
+        [cuProfilerStop] => |call| streamed::profile(call, false);
         [
             cuLaunch, cuLaunchCooperativeKernelMultiDevice, cuLaunchGrid, cuLaunchGridAsync
         ] => unhandled::old_launch;

@@ -131,6 +131,8 @@ hooks! {
     opaque {
         // HIP starts at whichever call comes first, which is usually one of these.
         [hipInit, hipGetDeviceCount] => start;
+        [hipProfilerStart] => |call| streamed::profile(call, true);
+        [hipProfilerStop] => |call| streamed::profile(call, false);
         [
             hipExtLaunchMultiKernelMultiDevice, hipLaunchCooperativeKernelMultiDevice,
             hipModuleLaunchCooperativeKernelMultiDevice
