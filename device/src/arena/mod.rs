@@ -5,6 +5,7 @@
 //! and not in a stranger.
 
 mod extents;
+mod steering;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use extents::Extents;
 use krec_capture::{Address, Range, Size};
+pub use steering::Steering;
 
 use crate::{ErrorKind, Result, VirtualMemory};
 

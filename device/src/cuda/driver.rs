@@ -50,6 +50,7 @@ calls! {
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, size: usize);
     fn cuMemFree_v2(address: CUdeviceptr);
     fn cuMemHostAlloc(memory: *mut *mut c_void, size: usize, flags: c_uint);
+    fn cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, host: u64, flags: c_uint);
     fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: Stream);
     fn cuMemcpyPeerAsync(
         to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext,

@@ -47,6 +47,7 @@ calls! {
     fn hipMalloc(address: *mut u64, size: usize);
     fn hipFree(address: u64);
     fn hipHostMalloc(memory: Values, size: usize, flags: c_uint);
+    fn hipHostGetDevicePointer(address: *mut u64, host: u64, flags: c_uint);
     fn hipMemcpyAsync(to: u64, from: u64, size: usize, kind: c_uint, stream: Stream);
     fn hipMemsetD8Async(to: u64, byte: u8, size: usize, stream: Stream);
     fn hipMemGetAddressRange(base: *mut u64, size: *mut usize, address: u64);

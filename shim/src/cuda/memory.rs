@@ -1,14 +1,15 @@
-//! Pitched allocations, which the arena serves too.
+//! Pitched allocations, which the arena serves too, and the calls that the hooks on memory make.
 
 use std::ffi::c_uint;
 
-use krec_capture::BufferKind;
-use krec_device::cuda::status;
+use krec_capture::{Address, Api, BufferKind};
 use krec_device::cuda::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT;
 use krec_device::cuda::sys::CUdeviceptr;
+use krec_device::cuda::{Driver, status};
 
 use super::Call;
 use crate::hook::Status;
+use crate::streamed::memory::MemoryCalls;
 use crate::streamed::recording;
 
 pub unsafe fn allocate_pitched(
@@ -39,4 +40,19 @@ pub unsafe fn allocate_pitched(
         }
         status::SUCCESS
     })
+}
+
+impl MemoryCalls for Driver {
+    const API: Api = Api::Cuda;
+
+    unsafe fn reserve(&self, out: *mut u64, size: usize, alignment: usize, hint: Address) -> bool {
+        // SAFETY: as the caller promises.
+        unsafe { self.cuMemAddressReserve(out, size, alignment, hint.0, 0) }.is_ok()
+    }
+
+    fn device_pointer(&self, host: u64) -> Option<u64> {
+        let mut address = 0;
+        // SAFETY: one address is written, and the other is only looked up.
+        unsafe { self.cuMemHostGetDevicePointer_v2(&mut address, host, 0) }.ok().map(|()| address)
+    }
 }

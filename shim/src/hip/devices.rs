@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Call;
 use crate::hook::Status;
+use crate::recorder::Domain;
 use crate::recorder::backend::Context;
 use crate::streamed::{Vendor, afterwards, between_captures};
 
@@ -25,6 +26,7 @@ pub fn reset(call: &Call) -> Status {
         if let (Some(key), Some(context)) = (hip.driver.current(), hip.current()) {
             // Whatever this finds, the reset goes ahead.
             let _ = context.drain(Duration::MAX, false);
+            hip.recorder.memory.mappings.forget_user(Domain::of(&*context));
             hip.forget_context(key);
         }
         call.forward()

@@ -6,12 +6,14 @@
 
 use std::ffi::{c_uint, c_void};
 
-use krec_capture::{Address, BufferKind};
+use krec_capture::{Address, Api, BufferKind};
+use krec_device::hip::Rocm;
 use krec_device::hip::abi::*;
 
 use super::{Call, Hip};
 use crate::hook::{NOWHERE, Status, array};
 use crate::recorder::{Buffer, Place};
+use crate::streamed::memory::MemoryCalls;
 use crate::streamed::{Values, afterwards, recording, status_of};
 
 /// Only the runtime knows the pitch, so it serves these.
@@ -134,5 +136,20 @@ pub unsafe fn get_attributes(
             let pairs = array(attributes, count).iter().zip(array(values, count));
             pairs.for_each(|(&attribute, &value)| amend(buffer, attribute, value));
         })
+    }
+}
+
+impl MemoryCalls for Rocm {
+    const API: Api = Api::Hip;
+
+    unsafe fn reserve(&self, out: *mut u64, size: usize, alignment: usize, hint: Address) -> bool {
+        // SAFETY: as the caller promises.
+        unsafe { self.hipMemAddressReserve(out, size, alignment, hint.0, 0) }.is_ok()
+    }
+
+    fn device_pointer(&self, host: u64) -> Option<u64> {
+        let mut address = 0;
+        // SAFETY: one address is written, and the other is only looked up.
+        unsafe { self.hipHostGetDevicePointer(&mut address, host, 0) }.ok().map(|()| address)
     }
 }

@@ -21,6 +21,10 @@ pub struct Buffer {
     pub lifetime: Lifetime,
     /// Whether the application has asked for copies with it to be synchronous.
     pub synchronous: bool,
+    /// Whether another process may have it too.
+    pub shared: bool,
+    /// The start of a buffer that is the same memory at another address, and ends with this one.
+    pub twin: Option<Address>,
 }
 
 impl Buffer {
@@ -80,17 +84,22 @@ impl Buffers {
         range: Range,
         context: Arc<dyn Context>,
         lifetime: Lifetime,
-    ) {
+    ) -> &mut Buffer {
         // What the driver has handed out again was freed, by some call that has no hook.
         while let Some(stale) = self.last_before(range.end()).filter(|old| old.end() > range.start)
         {
             self.remove(stale.start);
         }
-        self.last_id += 1;
-        let id = BufferId(self.last_id);
+        let id = self.new_id();
         log::trace!("buffer {id}: {range}, {kind}");
-        self.live
-            .insert(range.start, Buffer { id, kind, range, context, lifetime, synchronous: false });
+        let (synchronous, shared, twin) = Default::default();
+        let buffer = Buffer { id, kind, range, context, lifetime, synchronous, shared, twin };
+        self.live.entry(range.start).insert_entry(buffer).into_mut()
+    }
+
+    pub fn new_id(&mut self) -> BufferId {
+        self.last_id += 1;
+        BufferId(self.last_id)
     }
 
     fn last_before(&self, address: Address) -> Option<Range> {
@@ -99,10 +108,17 @@ impl Buffers {
 
     pub fn remove(&mut self, start: Address) -> Option<Buffer> {
         let buffer = self.live.remove(&start)?;
-        log::trace!("buffer {} is freed", buffer.id);
-        self.freed.truncate(FREED_KEPT - 1);
-        self.freed.push_front((buffer.id, buffer.range));
+        self.note_freed(buffer.id, buffer.range);
+        if let Some(twin) = buffer.twin {
+            self.remove(twin);
+        }
         Some(buffer)
+    }
+
+    pub fn note_freed(&mut self, id: BufferId, range: Range) {
+        log::trace!("buffer {id} is freed");
+        self.freed.truncate(FREED_KEPT - 1);
+        self.freed.push_front((id, range));
     }
 
     /// Removes and returns the buffers that `has_ended` picks. It may change the others.
@@ -118,6 +134,10 @@ impl Buffers {
     pub fn containing(&mut self, address: Address) -> Option<&mut Buffer> {
         let (_, below) = self.live.range_mut(..=address).next_back()?;
         below.range.contains(address).then_some(below)
+    }
+
+    pub fn starting_at(&self, start: Address) -> Option<&Buffer> {
+        self.live.get(&start)
     }
 
     /// The live buffers, by address.

@@ -12,6 +12,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::backend::{Context, Failure, same};
 use super::buffers::{Buffer, Buffers, Lifetime};
+use super::mappings::Mappings;
 
 /// How long krec waits for work that the application's call would not have waited for.
 pub const PATIENCE: Duration = Duration::from_secs(1);
@@ -21,18 +22,28 @@ const MOST_HELD_BACK: Size = Size::mib(256);
 pub struct Allocations {
     settings: Settings,
     arena_wanted: bool,
-    buffers: Mutex<Buffers>,
+    buffers: Arc<Mutex<Buffers>>,
+    /// The application's own virtual memory.
+    pub mappings: Mappings,
+    /// The live contexts that have been [announced](Self::add_context).
+    contexts: Mutex<Vec<Arc<dyn Context>>>,
     /// Each arena, or `None` where there can be none.
-    arenas: Mutex<HashMap<ArenaKey, Option<Arc<Mutex<Served>>>>>,
+    arenas: Mutex<HashMap<Domain, Option<Arc<Mutex<Served>>>>>,
     plans: RwLock<Vec<Range>>,
 }
 
-/// A vendor's device, and the address of the context if that has an arena of its own.
+/// Who has one view of device memory, and one arena: a vendor's device, and the address of the
+/// context if that has memory of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct ArenaKey(Api, u32, Option<usize>);
+pub struct Domain(Api, u32, Option<usize>);
 
-impl ArenaKey {
-    pub(super) fn of(context: &dyn Context) -> Self {
+impl Domain {
+    /// That of all the contexts on a device, where they are not separate.
+    pub fn device(api: Api, ordinal: u32) -> Self {
+        Self(api, ordinal, None)
+    }
+
+    pub fn of(context: &dyn Context) -> Self {
         let own = context.is_separate().then(|| std::ptr::from_ref(context).addr());
         Self(context.device().api(), context.device().info().ordinal, own)
     }
@@ -62,8 +73,22 @@ impl Allocations {
     pub fn new(settings: Settings, job: Job) -> Self {
         // RDMA libraries refuse memory that was mapped by hand.
         let arena_wanted = settings.arena.unwrap_or(!job.has_peers);
-        let (buffers, arenas, plans) = Default::default();
-        Self { settings, arena_wanted, buffers, arenas, plans }
+        let buffers = Arc::<Mutex<Buffers>>::default();
+        let mappings = Mappings::new(buffers.clone(), arena_wanted);
+        let (contexts, arenas, plans) = Default::default();
+        Self { settings, arena_wanted, buffers, mappings, contexts, arenas, plans }
+    }
+
+    /// Announces a context, so that a capture of mapped memory that it can use waits for its work.
+    pub fn add_context(&self, context: Arc<dyn Context>) {
+        let mut contexts = self.contexts.lock();
+        if !contexts.iter().any(|known| same(known, &*context)) {
+            contexts.push(context);
+        }
+    }
+
+    pub(super) fn contexts(&self) -> Vec<Arc<dyn Context>> {
+        self.contexts.lock().clone()
     }
 
     pub(super) fn buffers(&self) -> MutexGuard<'_, Buffers> {
@@ -140,6 +165,55 @@ impl Allocations {
     ) {
         if range.size > Size::ZERO {
             self.buffers().add(kind, range, context, lifetime);
+        }
+    }
+
+    /// Notes host memory that the driver has pinned, and that kernels find at `on_device`.
+    pub fn track_pinned(&self, range: Range, on_device: Address, context: Arc<dyn Context>) {
+        if range.size == Size::ZERO {
+            return;
+        }
+        let (mut buffers, other) = (self.buffers(), Range::new(on_device, range.size));
+        let mut add = |range, twin| {
+            buffers.add(BufferKind::Pinned, range, context.clone(), Lifetime::Context).twin = twin;
+        };
+        if other.overlaps(range) {
+            add(range, None);
+        } else {
+            add(other, Some(range.start));
+            add(range, Some(other.start));
+        }
+    }
+
+    /// Notes memory of another process's that has been opened at `address`. Opening it again changes
+    /// nothing. The driver is asked how far it reaches.
+    pub fn track_imported(&self, address: Address, context: Arc<dyn Context>, lifetime: Lifetime) {
+        if let Some((range, _)) = context.device().allocation_at(address) {
+            self.track_shared(range, context, lifetime);
+        }
+    }
+
+    /// The same, where its range is known.
+    pub fn track_shared(&self, range: Range, context: Arc<dyn Context>, lifetime: Lifetime) {
+        let mut buffers = self.buffers();
+        if buffers.containing(range.start).is_none_or(|known| known.range != range || !known.shared)
+        {
+            buffers.add(BufferKind::Device, range, context, lifetime).shared = true;
+        }
+    }
+
+    /// Has `close` close imported memory. Drivers count how often it was opened, so it is forgotten
+    /// only if the driver has forgotten it too.
+    pub fn untrack_imported(&self, address: Address, close: impl FnOnce() -> bool) {
+        let context = self.buffer_at(address).map(|buffer| buffer.context);
+        let is_gone = || context.is_none_or(|it| it.device().allocation_at(address).is_none());
+        self.untrack(address, || close() && is_gone());
+    }
+
+    /// Notes that another process may now write to the buffer that holds `address`.
+    pub fn mark_shared(&self, address: Address) {
+        if let Some(buffer) = self.buffers().containing(address) {
+            buffer.shared = true;
         }
     }
 
@@ -237,6 +311,7 @@ impl Allocations {
 
     /// Drops the buffers of a context that has been destroyed, and whose work has so ended.
     pub fn forget_context(&self, context: &dyn Context) {
+        self.contexts.lock().retain(|known| !same(known, context));
         let owned = self.buffers().remove_where(|buffer| match buffer.lifetime {
             _ if !same(&buffer.context, context) => false,
             Lifetime::Context | Lifetime::Image(_) => true,
@@ -246,13 +321,14 @@ impl Allocations {
             }
         });
         if context.is_separate() {
+            self.mappings.forget_user(Domain::of(context));
             return self.close_arena(context);
         }
         let arenas = self.arenas.lock().clone();
         for (key, served) in arenas.iter().filter_map(|(at, served)| Some((at, served.as_ref()?))) {
             let mut served = served.lock();
             served.peers.retain(|peer| !same(peer, context));
-            if *key == ArenaKey::of(context) {
+            if *key == Domain::of(context) {
                 let mut blocks = served.take_waiting(context);
                 let in_arena = owned.iter().filter(|buffer| buffer.kind == BufferKind::Arena);
                 blocks.extend(in_arena.map(|buffer| buffer.range));
@@ -266,7 +342,7 @@ impl Allocations {
     }
 
     fn close_arena(&self, context: &dyn Context) {
-        let served = self.arenas.lock().remove(&ArenaKey::of(context)).flatten();
+        let served = self.arenas.lock().remove(&Domain::of(context)).flatten();
         let Some(served) = served else { return };
         let Served { arena, waiting, .. } = &mut *served.lock();
         waiting.clear();
@@ -277,7 +353,7 @@ impl Allocations {
     }
 
     fn existing_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
-        self.arenas.lock().get(&ArenaKey::of(context)).cloned().flatten()
+        self.arenas.lock().get(&Domain::of(context)).cloned().flatten()
     }
 
     fn arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
@@ -287,7 +363,7 @@ impl Allocations {
         }
         self.arenas
             .lock()
-            .entry(ArenaKey::of(context))
+            .entry(Domain::of(context))
             .or_insert_with(|| self.new_arena(context))
             .clone()
     }

@@ -24,7 +24,7 @@ pub struct Reach {
 
 /// What is known of the addresses that lie in no region.
 pub struct Surroundings {
-    /// The arenas' address ranges.
+    /// The arenas' address ranges, and the application's own reservations.
     pub plans: Vec<Range>,
     /// Freed buffers, the latest first.
     pub freed: Vec<(BufferId, Range)>,

@@ -1,6 +1,6 @@
 //! Snapshots: copies device memory into the store, a piece at a time, before and after a launch.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use krec_capture::store::{CHUNK_SIZE, Hash, StoreWriter};
@@ -10,9 +10,9 @@ use krec_image::Relocation;
 use krec_settings::{Memory, Settings};
 
 use super::backend::{Context, Failure, same};
-use super::memory::{Allocations, ArenaKey};
+use super::memory::{Allocations, Domain};
 use super::reach::{Reach, Region};
-use super::survey::{Globals, Owners, Survey};
+use super::survey::{Globals, Owners, Sharing, Survey};
 
 /// How much is copied at once, which bounds the host memory that a snapshot takes.
 const PIECE: Size = Size(64 * CHUNK_SIZE as u64);
@@ -24,12 +24,13 @@ pub struct Snapshot {
     context: Arc<dyn Context>,
     /// A context may be unable to read another's buffer, so each is read through its owner.
     owners: Owners,
+    sharing: Sharing,
     piece: Vec<u8>,
 }
 
 impl Snapshot {
     pub fn new(context: Arc<dyn Context>) -> Self {
-        Self { context, owners: Owners::new(), piece: Vec::new() }
+        Self { context, owners: Owners::new(), sharing: Sharing::default(), piece: Vec::new() }
     }
 
     /// Marks the descriptor's pointers, and fills in the buffers and globals that the settings ask
@@ -42,13 +43,13 @@ impl Snapshot {
         globals: &Globals,
         settings: &Settings,
     ) -> Result<(), Failure> {
-        let Survey { regions, surroundings, owners } =
+        let Survey { regions, surroundings, owners, sharing } =
             Survey::new(&*self.context, memory, globals, &descriptor.arguments)?;
-        self.owners = owners;
+        (self.owners, self.sharing) = (owners, sharing);
         let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
         let mut reach = Reach::new(regions.clone(), granule);
         reach.follow_arguments(&mut descriptor.arguments, &surroundings);
-        let is_here = |id| ArenaKey::of(&**self.owner(id)) == ArenaKey::of(&*self.context);
+        let is_here = |id| Domain::of(&**self.owner(id)) == Domain::of(&*self.context);
         reach.add_where(|region| match region.kind {
             BufferKind::Global if !globals.unused.contains(&region.range.start) => true,
             _ => settings.memory == Memory::All && is_here(region.id),
@@ -58,10 +59,11 @@ impl Snapshot {
             globals.placed.iter().map(|(global, range)| (range.start, global)).collect();
 
         while let Some(Region { id, kind, range }) = reach.next() {
-            let owner = self.owner(id);
-            if !drained.iter().any(|idle| same(idle, &**owner)) {
-                owner.drain(settings.timeout, true)?;
-                drained.push(owner.clone());
+            for user in self.sharing.users.get(&id).into_iter().flatten().chain([self.owner(id)]) {
+                if !drained.iter().any(|idle| same(idle, &**user)) {
+                    user.drain(settings.timeout, true)?;
+                    drained.push(user.clone());
+                }
             }
             let follow = |address, bytes: &[u8]| reach.follow_memory(address, bytes);
             let prologue = self.save(store, id, range, follow)?;
@@ -82,6 +84,8 @@ impl Snapshot {
             }
             descriptor.buffers.push(buffer);
         }
+        let held: HashSet<_> = descriptor.buffers.iter().map(|buffer| buffer.id).collect();
+        descriptor.warnings.extend(self.sharing.warnings(|id| held.contains(&id)));
         descriptor.buffers.sort_by_key(|buffer| buffer.address);
         descriptor.globals.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(())
@@ -115,7 +119,13 @@ impl Snapshot {
         let (owner, mut chunks) = (self.owner(id).clone(), Vec::new());
         for piece in range.pieces(PIECE) {
             self.piece.resize(piece.size.as_usize(), 0);
-            owner.device().read(piece.start, &mut self.piece)?;
+            let seams = self.sharing.seams.range(piece.start + Size(1)..piece.end());
+            let mut from = piece.start;
+            for &to in seams.chain([&piece.end()]) {
+                let part = (from - piece.start).as_usize()..(to - piece.start).as_usize();
+                owner.device().read(from, &mut self.piece[part])?;
+                from = to;
+            }
             look(piece.start, &self.piece);
             for chunk in self.piece.chunks(CHUNK_SIZE) {
                 chunks.push(store.put_chunk(chunk)?);

@@ -1,13 +1,14 @@
 //! The survey: all the memory that a capture could hold, and who owns each piece.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use krec_capture::{Address, Argument, BufferId, BufferKind, Range, Size};
 
 use super::backend::{Context, same};
 use super::buffers::{Lifetime, Unseen};
-use super::memory::Allocations;
+use super::mappings::{Nature, Piece};
+use super::memory::{Allocations, Domain};
 use super::reach::{Region, Surroundings};
 
 /// The globals of an image, where the loader put them.
@@ -24,6 +25,68 @@ pub struct Survey {
     pub regions: Vec<Region>,
     pub surroundings: Surroundings,
     pub owners: Owners,
+    pub sharing: Sharing,
+}
+
+/// Who else may reach the regions, and by which other addresses.
+#[derive(Default)]
+pub struct Sharing {
+    /// The contexts that can use each run of the application's own mappings.
+    pub users: HashMap<BufferId, Vec<Arc<dyn Context>>>,
+    /// Where each of those mappings starts. A driver may refuse a copy that spans two.
+    pub seams: BTreeSet<Address>,
+    /// The regions that another process has too.
+    exported: HashSet<BufferId>,
+    /// Pairs of regions that hold the same physical memory. A run may be paired with itself.
+    aliases: BTreeSet<(BufferId, BufferId)>,
+}
+
+impl Sharing {
+    /// What a capture of the regions that `holds` picks must say.
+    pub fn warnings(&self, holds: impl Fn(BufferId) -> bool) -> Vec<String> {
+        let aliases = self.aliases.iter().filter(|&&(one, other)| holds(one) && holds(other));
+        let aliases = aliases.map(|(one, other)| {
+            format!(
+                "memory of buffer {one} is at a second address too, in buffer {other}; replay \
+                 gives each address memory of its own"
+            )
+        });
+        let exported = self.exported.iter().any(|&id| holds(id)).then(|| {
+            "it holds memory that is shared with another process, which may have written meanwhile"
+                .into()
+        });
+        aliases.chain(exported).collect()
+    }
+
+    /// Joins `pieces`, which are in order, into a region for each run of them that has no gap.
+    fn add_runs(&mut self, pieces: &[Piece], memory: &Allocations) -> Vec<Region> {
+        let (contexts, mut regions) = (memory.contexts(), Vec::<Region>::new());
+        let mut by_handle = HashMap::<u64, Vec<(Range, BufferId)>>::new();
+        let mut taken = HashSet::new();
+        for run in pieces.chunk_by(|low, high| low.range.end() == high.range.start) {
+            let range = run[0].range.hull(run[run.len() - 1].range);
+            // A mapping with a hole in it begins more than one run.
+            let id = match run[0].id {
+                first if taken.insert(first) => first,
+                first => memory.buffers().id_of(Unseen::Adopted(range.start, first.0)),
+            };
+            regions.push(Region { id, kind: BufferKind::Device, range });
+            let uses = |context: &&Arc<dyn Context>| {
+                run.iter().any(|piece| piece.users.contains(&Domain::of(&***context)))
+            };
+            self.users.insert(id, contexts.iter().filter(uses).cloned().collect());
+            for piece in run {
+                self.seams.insert(piece.range.start);
+                self.exported.extend((piece.nature == Nature::Shared).then_some(id));
+                let (earlier, part) =
+                    (by_handle.entry(piece.physical.handle).or_default(), piece.physical_range());
+                let twins = earlier.iter().filter(|(other, _)| other.overlaps(part));
+                self.aliases.extend(twins.map(|&(_, other)| (other, id)));
+                earlier.push((part, id));
+            }
+        }
+        regions
+    }
 }
 
 impl Survey {
@@ -34,8 +97,11 @@ impl Survey {
         globals: &Globals,
         arguments: &[Argument],
     ) -> krec_device::Result<Self> {
-        let (plans, mut buffers) = (memory.plans(), memory.buffers());
-        let (mut regions, mut owners) = (Vec::new(), Owners::new());
+        let (mut owners, mut sharing) = (Owners::new(), Sharing::default());
+        let mut regions =
+            sharing.add_runs(&memory.mappings.readable_by(Domain::of(context)), memory);
+        let plans = [memory.plans(), memory.mappings.ranges()].concat();
+        let mut buffers = memory.buffers();
         // Those of the image's own globals that the application has looked up are buffers too.
         let own_globals: HashSet<_> = globals.placed.iter().map(|(_, range)| range.start).collect();
         for buffer in buffers.iter().filter(|buffer| !own_globals.contains(&buffer.range.start)) {
@@ -43,6 +109,10 @@ impl Survey {
             if !same(&buffer.context, context) && buffer.lifetime != Lifetime::Orphan {
                 owners.insert(buffer.id, buffer.context.clone());
             }
+            sharing.exported.extend(buffer.shared.then_some(buffer.id));
+            let twin = buffer.twin.filter(|&twin| twin < buffer.range.start);
+            let twin = twin.and_then(|twin| buffers.starting_at(twin));
+            sharing.aliases.extend(twin.map(|twin| (twin.id, buffer.id)));
         }
         for &(_, range) in globals.placed {
             let id = buffers.id_of(Unseen::Global(range.start, globals.image_serial));
@@ -73,6 +143,6 @@ impl Survey {
                 regions.push(Region { id, kind: BufferKind::Device, range });
             }
         }
-        Ok(Self { regions, surroundings: Surroundings { plans, freed }, owners })
+        Ok(Self { regions, surroundings: Surroundings { plans, freed }, owners, sharing })
     }
 }

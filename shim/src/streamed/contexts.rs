@@ -48,6 +48,7 @@ impl<V: Vendor> State<V> {
         let device = unsafe { self.driver.open(key, self.recorder.timeout()) }?;
         let context = Arc::new(Context { state: self, device, streams: Mutex::default() });
         let context = self.contexts.write().entry(key).or_insert(context).clone();
+        self.recorder.memory.add_context(context.clone());
         for other in self.all_contexts().iter().filter(|other| !Arc::ptr_eq(other, &context)) {
             for (owner, user) in [(other, &context), (&context, other)] {
                 if self

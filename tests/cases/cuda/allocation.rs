@@ -52,15 +52,11 @@ fn a_peer_reaches_arena_memory_from_before_and_after_it_was_given_access(lab: &L
 }
 
 #[apply(on_cuda)]
-fn a_programs_own_mapping_warns_once_and_is_never_silently_missing(lab: &Lab) {
+fn a_programs_own_mapping_is_captured_without_a_warning(lab: &Lab) {
     let recording = lab.record("allocation own-mapping", "KREC_REPORT=0");
-    recording.run.says_once(&["cuMemMap"]);
-    let descriptor = recording.only();
-    if pointer_in(&descriptor, 0).captured().is_some() {
-        recording.gives_line("", 7, 1);
-    } else {
-        assert!(descriptor.warnings.iter().any(|one| one.contains("cuMemMap")), "{descriptor:?}");
-    }
+    recording.run.is_quiet();
+    assert_eq!(recording.only().warnings, [""; 0]);
+    added_seven_in(&recording, BufferKind::Device);
 }
 
 #[apply(on_cuda)]

@@ -8,7 +8,9 @@ use krec_device::streams::Stream;
 
 use crate::cuda::{LIBRARY, contexts, copies, memory, pointers};
 use crate::hook::{Status, hooks};
-use crate::streamed::{self, Values, held, unhandled};
+use crate::recorder::mappings::Nature;
+use crate::streamed::memory::{ipc, mapped};
+use crate::streamed::{self, Values, Vendor, held, unhandled};
 
 hooks! {
     vendor Driver, library LIBRARY, missing CUresult::CUDA_ERROR_NOT_FOUND as Status;
@@ -55,7 +57,32 @@ hooks! {
         [cuPointerSetAttribute](value: *const c_void, attribute: c_uint, address: CUdeviceptr)
             => pointers::set_attribute;
         [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr)
-            => streamed::memory::export{address};
+            => ipc::export{address};
+        [cuIpcCloseMemHandle](address: u64) => ipc::close;
+        [cuMemPoolImportPointer](address: *mut u64, pool: *mut c_void, data: *mut c_void)
+            => ipc::import{address, Driver::POOL_LIFETIME};
+
+        [cuMemHostRegister, cuMemHostRegister_v2](host: u64, size: usize, flags: c_uint)
+            => streamed::memory::register{host, size};
+        [cuMemHostUnregister](host: u64) => streamed::memory::free_pinned;
+
+        [cuMemAddressReserve](
+            address: *mut u64, size: usize, alignment: usize, hint: u64, flags: u64
+        ) => mapped::reserve;
+        [cuMemAddressFree](address: u64, size: usize) => mapped::unreserve{address};
+        [cuMemCreate](handle: *mut u64, size: usize, properties: *const c_void, flags: u64)
+            => mapped::create{handle, Nature::Private};
+        [cuMemImportFromShareableHandle](handle: *mut u64, shared: *mut c_void, kind: c_uint)
+            => mapped::create{handle, Nature::Shared};
+        [cuMulticastCreate](handle: *mut u64, properties: *const c_void)
+            => mapped::create{handle, Nature::Multicast};
+        [cuMemExportToShareableHandle](shared: *mut c_void, handle: u64, kind: c_uint, flags: u64)
+            => mapped::export{handle};
+        [cuMemMap](address: u64, size: usize, offset: usize, handle: u64, flags: u64)
+            => mapped::map{address, size, offset, handle};
+        [cuMemSetAccess](address: u64, size: usize, grants: *const mapped::Grant, count: usize)
+            => mapped::set_access;
+        [cuMemUnmap](address: u64, size: usize) => mapped::unmap;
 
         [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint)
             => contexts::enable_peer_access{peer};
@@ -100,9 +127,9 @@ hooks! {
             cuMemsetD8_v2_ptds
         ] => held;
         [
-            cuIpcCloseMemHandle, cuMemBatchDecompressAsync, cuMemBatchDecompressAsync_ptsz,
+            cuMemBatchDecompressAsync, cuMemBatchDecompressAsync_ptsz,
             cuMemDiscardAndPrefetchBatchAsync, cuMemDiscardAndPrefetchBatchAsync_ptsz,
-            cuMemDiscardBatchAsync, cuMemDiscardBatchAsync_ptsz, cuMemHostUnregister, cuMemUnmap,
+            cuMemDiscardBatchAsync, cuMemDiscardBatchAsync_ptsz,
             cuStreamBatchMemOp, cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2,
             cuStreamBatchMemOp_v2_ptsz, cuStreamWriteValue32, cuStreamWriteValue32_ptsz,
             cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_ptsz, cuStreamWriteValue64,
@@ -114,8 +141,7 @@ hooks! {
             cuGLMapBufferObjectAsync_v2, cuGLMapBufferObjectAsync_v2_ptsz, cuGLMapBufferObject_v2,
             cuGLMapBufferObject_v2_ptds, cuGraphAddMemAllocNode, cuGraphAddMemFreeNode,
             cuGraphicsResourceGetMappedPointer, cuGraphicsResourceGetMappedPointer_v2,
-            cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2, cuMemHostRegister, cuMemHostRegister_v2,
-            cuMemMap, cuMemPoolImportPointer, cuMulticastBindAddr, cuMulticastBindAddr_v2,
+            cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2, cuMulticastBindAddr, cuMulticastBindAddr_v2,
             cuMulticastBindMem, cuMulticastBindMem_v2
         ] => unhandled::memory;
     }

@@ -8,7 +8,9 @@ use krec_device::streams::Stream;
 
 use crate::hip::{Handle, LIBRARY, devices, memory};
 use crate::hook::hooks;
-use crate::streamed::{self, Values, held, unhandled};
+use crate::recorder::mappings::Nature;
+use crate::streamed::memory::{ipc, mapped};
+use crate::streamed::{self, Values, Vendor, held, unhandled};
 
 hooks! {
     vendor Rocm, library LIBRARY, missing hipErrorNotFound;
@@ -50,7 +52,30 @@ hooks! {
         [hipMemRetainAllocationHandle](handle: *mut Handle, address: u64)
             => streamed::memory::retain_handle{address};
         [hipIpcGetMemHandle](handle: *mut c_void, address: u64)
-            => streamed::memory::export{address};
+            => ipc::export{address};
+        [hipIpcCloseMemHandle](address: u64) => ipc::close;
+        [hipMemPoolImportPointer](address: *mut u64, pool: *mut c_void, data: *mut c_void)
+            => ipc::import{address, Rocm::POOL_LIFETIME};
+
+        [hipHostRegister](host: u64, size: usize, flags: c_uint)
+            => streamed::memory::register{host, size};
+        [hipHostUnregister](host: u64) => streamed::memory::free_pinned;
+
+        [hipMemAddressReserve](
+            address: *mut u64, size: usize, alignment: usize, hint: u64, flags: u64
+        ) => mapped::reserve;
+        [hipMemAddressFree](address: u64, size: usize) => mapped::unreserve{address};
+        [hipMemCreate](handle: *mut u64, size: usize, properties: *const c_void, flags: u64)
+            => mapped::create{handle, Nature::Private};
+        [hipMemImportFromShareableHandle](handle: *mut u64, shared: *mut c_void, kind: c_uint)
+            => mapped::create{handle, Nature::Shared};
+        [hipMemExportToShareableHandle](shared: *mut c_void, handle: u64, kind: c_uint, flags: u64)
+            => mapped::export{handle};
+        [hipMemMap](address: u64, size: usize, offset: usize, handle: u64, flags: u64)
+            => mapped::map{address, size, offset, handle};
+        [hipMemSetAccess](address: u64, size: usize, grants: *const mapped::Grant, count: usize)
+            => mapped::set_access;
+        [hipMemUnmap](address: u64, size: usize) => mapped::unmap;
 
         [hipDeviceEnablePeerAccess](peer: c_int, flags: c_uint)
             => devices::enable_peer_access{peer};
@@ -86,14 +111,10 @@ hooks! {
             hipMemsetD2D8Async, hipMemsetD32, hipMemsetD32Async, hipMemsetD8, hipMemsetD8Async,
             hipMemset_spt
         ] => held;
-        [
-            hipHostUnregister, hipIpcCloseMemHandle, hipMemUnmap, hipStreamBatchMemOp,
-            hipStreamWriteValue32, hipStreamWriteValue64
-        ] => held;
+        [hipStreamBatchMemOp, hipStreamWriteValue32, hipStreamWriteValue64] => held;
         [
             hipDrvGraphAddMemFreeNode, hipExternalMemoryGetMappedBuffer, hipGraphAddMemAllocNode,
-            hipGraphAddMemFreeNode, hipGraphicsResourceGetMappedPointer, hipHostRegister,
-            hipIpcOpenMemHandle, hipMemMap, hipMemPoolImportPointer
+            hipGraphAddMemFreeNode, hipGraphicsResourceGetMappedPointer, hipIpcOpenMemHandle
         ] => unhandled::memory;
     }
 

@@ -1,8 +1,11 @@
 //! Allocating and freeing. The arena serves plain allocations; the rest is tracked.
 
+pub mod ipc;
+pub mod mapped;
+
 use std::time::Duration;
 
-use krec_capture::{Address, BufferKind, Range, Size};
+use krec_capture::{Address, Api, BufferKind, Range, Size};
 use krec_device::ErrorKind;
 use krec_device::arena::ALIGNMENT;
 use krec_device::streams::{Stream, StreamDevice};
@@ -11,6 +14,21 @@ use super::{State, Vendor, afterwards, between_captures, recording, status_of};
 use crate::hook::{Call, Status};
 use crate::recorder::backend::{Context, Failure};
 use crate::recorder::{Lifetime, Place};
+
+/// The driver's calls that the hooks on memory make themselves.
+pub trait MemoryCalls: Vendor {
+    const API: Api;
+
+    /// Reserves addresses, at `hint` if they are free, and says whether the driver agreed.
+    ///
+    /// # Safety
+    ///
+    /// `out` has room for an address.
+    unsafe fn reserve(&self, out: *mut u64, size: usize, alignment: usize, hint: Address) -> bool;
+
+    /// Where the current device's kernels find the pinned memory at `host`.
+    fn device_pointer(&self, host: u64) -> Option<u64>;
+}
 
 impl<V: Vendor> State<V> {
     /// Serves `size` bytes from the arena, unless the driver is the one to answer.
@@ -69,9 +87,26 @@ pub unsafe fn allocate_managed<V: Vendor>(call: &Call<V>, out: *mut u64, size: u
     track(call, BufferKind::Managed, out, size)
 }
 
-/// With unified addressing, pinned memory has the same address on the device.
-pub unsafe fn allocate_pinned<V: Vendor>(call: &Call<V>, out: *mut u64, size: usize) -> Status {
-    track(call, BufferKind::Pinned, out, size)
+pub unsafe fn allocate_pinned<V: MemoryCalls>(
+    call: &Call<V>,
+    out: *mut u64,
+    size: usize,
+) -> Status {
+    // SAFETY: the driver has just written there.
+    afterwards(call, |state| track_pinned(state, unsafe { *out }, size))
+}
+
+pub unsafe fn register<V: MemoryCalls>(call: &Call<V>, host: u64, size: usize) -> Status {
+    afterwards(call, |state| track_pinned(state, host, size))
+}
+
+/// Registered and write-combined memory may have another address on the device ("Unified
+/// Addressing" in cuda.h; `ihipHostRegister` in clr's hip_memory.cpp).
+fn track_pinned<V: MemoryCalls>(state: &'static State<V>, host: u64, size: usize) {
+    let Some(context) = state.current() else { return };
+    let on_device = context.device.enter().ok().and_then(|_it| state.driver.device_pointer(host));
+    let range = Range::new(Address(host), Size(size as u64));
+    state.recorder.memory.track_pinned(range, Address(on_device.unwrap_or(host)), context);
 }
 
 /// It is held like other queued work: a capture must not find a buffer whose memory is yet to come.
@@ -112,10 +147,6 @@ pub unsafe fn free<V: Vendor>(call: &Call<V>, address: u64) -> Status {
 
 pub unsafe fn free_pinned<V: Vendor>(call: &Call<V>, address: u64) -> Status {
     between_captures(call, |state| state.free_in_driver(call, Address(address)))
-}
-
-pub unsafe fn export<V: Vendor>(call: &Call<V>, address: u64) -> Status {
-    recording(call, |state| state.recorder.export(call, Address(address)))
 }
 
 /// Libraries such as NCCL tell plain memory from mapped memory by whether this call fails.
