@@ -16,7 +16,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod compare;
+mod diagnose;
+pub mod element;
 mod error;
 mod memory;
 mod outcome;
@@ -25,9 +26,12 @@ mod placement;
 mod relocation;
 mod run;
 mod save;
+mod verify;
 mod worker;
 
+pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, Result};
-pub use outcome::{Ending, Mismatch, Options, Outcome, PointedBy};
+pub use outcome::{Deviation, Ending, Mismatch, Options, Outcome, PointedBy, WrongElement};
 pub use run::replay;
+pub use verify::rules::{Bound, Place, Rule, Rules, Steps};
 pub use worker::{SHIM_FILE, WORKER_VERB, Worker, serve};

@@ -7,6 +7,9 @@ use std::time::Duration;
 use krec_capture::{BufferId, Capture, DeviceInfo, Shape, Size};
 use serde::{Deserialize, Serialize};
 
+use crate::Rules;
+use crate::element::ElementType;
+
 /// How to replay.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,6 +18,8 @@ pub struct Options {
     pub shape: Shape,
     /// Whether to compare the memory after each repetition with the epilogue.
     pub verify: bool,
+    /// What that comparison allows to differ.
+    pub rules: Rules,
     /// How often to launch. Each repetition starts from the prologue.
     pub repetitions: NonZeroU32,
     /// Where to make a new folder for the memory after the last repetition.
@@ -34,6 +39,7 @@ impl Options {
         Self {
             shape: capture.descriptor.shape,
             verify: false,
+            rules: Rules::default(),
             repetitions: NonZeroU32::MIN,
             save_output: None,
             device: 0,
@@ -53,13 +59,19 @@ pub struct Outcome {
     pub ending: Ending,
     /// The device's time for each repetition that finished.
     pub times_ns: Vec<u64>,
-    /// Whether every repetition matched the epilogue. `None` if that was not asked, or if the
-    /// kernel finished and the capture has no epilogue.
+    /// Whether every repetition matched the epilogue, as far as the rules ask. `None` if that was
+    /// not asked, or if the kernel finished and the capture has no epilogue.
     pub verified: Option<bool>,
     /// Whether the capture's symptom showed again. `None` if it has none.
     pub reproduced: Option<bool>,
     /// The differences in the first repetition that had any, one for each buffer or global.
     pub mismatches: Vec<Mismatch>,
+    /// How far the elements that have a type are from the recording, where any differs.
+    pub deviations: Vec<Deviation>,
+    /// How many bytes differ in ignored memory.
+    pub ignored_bytes: Size,
+    /// For each repetition that was compared, a hash of what was wrong in it, if anything was.
+    pub(crate) digests: Vec<Option<u64>>,
     /// How many pointers were changed because what they point to has moved.
     pub relocated_pointers: u64,
     /// The folder that the output was saved in.
@@ -67,6 +79,14 @@ pub struct Outcome {
     pub output: Option<PathBuf>,
     /// The capture's warnings, then the replay's own.
     pub warnings: Vec<String>,
+}
+
+impl Outcome {
+    /// As `verified`, but false too if a tolerance or ignored memory let a difference pass.
+    pub fn exact(&self) -> Option<bool> {
+        let same = self.deviations.is_empty() && self.ignored_bytes == Size::ZERO;
+        self.verified.map(|verified| verified && same)
+    }
 }
 
 /// How a launch ended.
@@ -80,7 +100,7 @@ pub enum Ending {
     Timeout,
 }
 
-/// How one buffer or global differs from the epilogue.
+/// How one buffer or global differs from the epilogue. What the rules allow is left out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mismatch {
@@ -103,6 +123,50 @@ pub struct Mismatch {
     /// The same bytes after the replay.
     #[serde(with = "hex")]
     pub replayed: Vec<u8>,
+    /// The element that holds the first differing byte, if it has a type.
+    pub element: Option<WrongElement>,
+}
+
+/// An element that is not as recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WrongElement {
+    /// Its type.
+    pub dtype: ElementType,
+    /// Its place, counted from the argument's pointer or else from the start of the buffer.
+    pub index: i64,
+    /// Its value in the epilogue. It is text, as JSON has neither NaN nor all 64-bit integers.
+    pub recorded: String,
+    /// Its value after the replay.
+    pub replayed: String,
+}
+
+/// The differences among the elements from one pointer to the next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Deviation {
+    /// The buffer that holds them.
+    pub buffer: BufferId,
+    /// Its name, if it is a global.
+    pub global: Option<String>,
+    /// The argument that points to them, if one does.
+    pub argument: Option<usize>,
+    /// Where they start in the buffer.
+    pub offset: Size,
+    /// Their type.
+    pub dtype: ElementType,
+    /// How many differ and pass.
+    pub within_tolerance: u64,
+    /// How many differ and fail.
+    pub beyond_tolerance: u64,
+    /// How many of either are NaN or infinite on some side. The errors leave them out.
+    pub not_finite: u64,
+    /// The largest difference.
+    pub max_absolute_error: f64,
+    /// The largest difference as a fraction of the recorded value, where that is not zero.
+    pub max_relative_error: f64,
+    /// The largest difference in steps of the type.
+    pub max_ulp: u64,
 }
 
 /// The argument through which a kernel most likely reached a byte.

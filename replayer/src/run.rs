@@ -2,12 +2,12 @@
 
 use std::mem::ManuallyDrop;
 
-use krec_capture::{Capture, Descriptor, Dim3, Status, Symptom, count, printable};
+use krec_capture::{Capture, Descriptor, Dim3, Size, Status, Symptom, count, printable};
 use krec_device::{Device, ErrorKind, Kernel, Launch};
 
-use crate::compare::{check_epilogue, compare, find_stray_write};
 use crate::memory::Memory;
 use crate::placement::Placement;
+use crate::verify::{Plan, check_epilogue, compare, find_stray_write};
 use crate::{Ending, Error, Options, Outcome, Result, save};
 
 /// Replays `capture` in this process. It never changes the recording.
@@ -29,6 +29,7 @@ pub(crate) fn replay_watched(
         return Err(Error::Input(reason.into()));
     }
     let compares = options.verify && descriptor.status == Status::Complete;
+    let plan = Plan::new(&options.rules, descriptor)?;
     let store = capture.store()?;
     let parts = descriptor.image.parts.iter().map(|&part| store.read_blob(part));
     let parts = parts.collect::<krec_capture::Result<Vec<_>>>()?;
@@ -76,9 +77,11 @@ pub(crate) fn replay_watched(
             let _ = ManuallyDrop::new((placement, kernel));
             return Ok(outcome.conclude(descriptor, options));
         }
-        if compares && outcome.mismatches.is_empty() {
-            outcome.mismatches = compare(&memory, descriptor)?;
-            if repetition > 0 && !outcome.mismatches.is_empty() {
+        // Once two launches are known to differ, there is no more to learn.
+        if compares && outcome.digests.first() == outcome.digests.last() {
+            let matched_so_far = outcome.mismatches.is_empty();
+            compare(&memory, descriptor, &plan, &mut outcome)?;
+            if repetition > 0 && matched_so_far && !outcome.mismatches.is_empty() {
                 outcome.warnings.push(format!(
                     "repetition {} differs after {repetition} that matched: \
                      the kernel is not deterministic",
@@ -182,6 +185,9 @@ impl Outcome {
             verified: None,
             reproduced: None,
             mismatches: Vec::new(),
+            deviations: Vec::new(),
+            ignored_bytes: Size::ZERO,
+            digests: Vec::new(),
             relocated_pointers: 0,
             output: None,
             warnings: descriptor.warnings.clone(),

@@ -17,6 +17,7 @@ mod recording;
 mod replaying;
 mod selection;
 mod storage;
+mod tolerances;
 mod trouble;
 mod verification;
 

@@ -38,6 +38,30 @@ pub struct Replayed {
     pub error: Option<String>,
     pub relocated_pointers: u64,
     pub warnings: Vec<String>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub exact: Option<bool>,
+    pub deviations: Vec<Deviation>,
+    pub ignored_bytes: u64,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub diagnosis: Option<Diagnosis>,
+}
+
+/// How far the elements behind one pointer are from the recording.
+#[derive(Debug, Deserialize)]
+pub struct Deviation {
+    pub argument: Option<usize>,
+    pub within_tolerance: u64,
+    pub beyond_tolerance: u64,
+    pub max_absolute_error: f64,
+    pub max_ulp: u64,
+}
+
+/// What is to blame for a mismatch.
+#[derive(Debug, Deserialize)]
+pub struct Diagnosis {
+    cause: String,
+    launches: u32,
+    matched: u32,
 }
 
 /// One buffer whose contents differ from the recording.
@@ -78,6 +102,13 @@ impl Replayed {
     pub fn mismatch(&self) -> &Mismatch {
         assert!(self.verified == Some(false) && self.mismatches.len() == 1, "{self:#?}");
         &self.mismatches[0]
+    }
+
+    /// The cause of the mismatch, the launches at the recorded shape, and how many of them verified.
+    #[track_caller]
+    pub fn cause(&self) -> (&str, u32, u32) {
+        let diagnosis = self.diagnosis.as_ref().unwrap_or_else(|| panic!("{self:#?}"));
+        (&diagnosis.cause, diagnosis.launches, diagnosis.matched)
     }
 
     /// A buffer in the saved output, as 64-bit integers.

@@ -9,6 +9,7 @@ mod record;
 mod replay;
 mod shim_path;
 mod supervise;
+mod tolerances;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,7 +33,7 @@ enum Verb {
     /// List captures, in launch order
     List(list::Arguments),
     /// Run captured launches again, in their own shape or another
-    Replay(replay::Arguments),
+    Replay(Box<replay::Arguments>),
     /// Print where libkrec.so is, for LD_PRELOAD
     ShimPath,
     #[command(name = krec_replay::WORKER_VERB, hide = true)]

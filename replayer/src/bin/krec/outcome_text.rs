@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use krec_capture::{Capture, count, demangle, printable};
-use krec_replay::{Ending, Mismatch, Options, Outcome, PointedBy};
+use krec_capture::{BufferId, Capture, count, demangle, printable};
+use krec_replay::{Cause, Deviation, Diagnosis, Ending, Mismatch, Options, Outcome, PointedBy};
 
 /// A kernel that goes wrong in many buffers has one cause, which the first few show.
 const MISMATCHES_SHOWN: usize = 8;
@@ -27,11 +27,21 @@ pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> Stri
     if outcome.ending == Ending::Finished && outcome.verified == Some(true) {
         let buffers = count(descriptor.buffers.len() as u64, "buffer", "buffers");
         let globals = count(descriptor.globals.len() as u64, "global", "globals");
-        lines.push(format!("verified: no byte differs in {buffers} and {globals}"));
+        lines.push(match outcome.exact() {
+            Some(true) => format!("verified: no byte differs in {buffers} and {globals}"),
+            _ => format!("verified, but not exact: {buffers} and {globals} differ only as allowed"),
+        });
     }
     lines.extend(outcome.mismatches.iter().take(MISMATCHES_SHOWN).flat_map(mismatch));
     if let Some(more @ 1..) = outcome.mismatches.len().checked_sub(MISMATCHES_SHOWN) {
         lines.push(format!("and mismatches in {more} more; --json lists them all"));
+    }
+    lines.extend(outcome.deviations.iter().take(MISMATCHES_SHOWN).flat_map(deviation));
+    if let Some(more @ 1..) = outcome.deviations.len().checked_sub(MISMATCHES_SHOWN) {
+        lines.push(format!("and elements differ in {more} more; --json lists them all"));
+    }
+    if let ignored @ 1.. = outcome.ignored_bytes.0 {
+        lines.push(format!("{} in ignored memory", count(ignored, "byte differs", "bytes differ")));
     }
     lines.extend(
         outcome.output.iter().map(|folder| format!("output saved in {}", folder.display())),
@@ -43,6 +53,63 @@ pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> Stri
         format!("{kernel} (launch {}, {})", descriptor.launch_index, capture.path.display());
     let lines = lines.iter().map(|line| format!("  {line}"));
     [heading].into_iter().chain(lines).map(|line| printable(&line, 4096) + "\n").collect()
+}
+
+/// The lines that follow [`describe`] after a mismatch.
+pub fn cause(diagnosis: &Diagnosis) -> String {
+    let Diagnosis { launches, matched, .. } = diagnosis;
+    let [cause, evidence]: [String; 2] = match diagnosis.cause {
+        Cause::NonDeterministic => [
+            "the kernel is non-deterministic".into(),
+            format!(
+                "{launches} launches at the recorded shape differ from one another, and {matched} \
+                 verified; for rounding see --dtype and --rtol, and for scratch memory --ignore"
+            ),
+        ],
+        Cause::Shape => [
+            "the new shape is at fault".into(),
+            format!("all {launches} launches at the recorded shape verified"),
+        ],
+        Cause::Repeatable => [
+            "the replay is repeatable, yet differs from the recording".into(),
+            format!(
+                "all {launches} launches at the recorded shape are wrong in the same way, so \
+                 suspect the capture or this machine: see the warnings, try KREC_MEMORY=all, and \
+                 compare the devices and drivers"
+            ),
+        ],
+        Cause::Unknown => [
+            "unknown, as a replay at the recorded shape failed".into(),
+            printable(diagnosis.error.as_deref().unwrap_or_default(), 4096),
+        ],
+    };
+    format!("  cause: {cause}\n    {evidence}\n")
+}
+
+fn place(buffer: BufferId, global: Option<&str>, argument: Option<usize>) -> String {
+    let place = global.map_or(format!("buffer {buffer}"), |name| {
+        format!("global {} (buffer {buffer})", demangle(name))
+    });
+    argument.map_or(place.clone(), |argument| format!("argument {argument}, {place}"))
+}
+
+fn deviation(deviation: &Deviation) -> Vec<String> {
+    let Deviation { dtype, within_tolerance, beyond_tolerance, not_finite, .. } = *deviation;
+    let mut lines = vec![format!(
+        "{}, as {dtype}: {} within tolerance, and {beyond_tolerance} beyond it",
+        place(deviation.buffer, deviation.global.as_deref(), deviation.argument),
+        count(within_tolerance, "element differs", "elements differ"),
+    )];
+    if not_finite < within_tolerance + beyond_tolerance {
+        lines.push(format!(
+            "  largest error: {:.2e} absolute, {:.2e} relative, {} ulp",
+            deviation.max_absolute_error, deviation.max_relative_error, deviation.max_ulp
+        ));
+    }
+    if not_finite > 0 {
+        lines.push(format!("  NaN or an infinity in {not_finite} of them"));
+    }
+    lines
 }
 
 fn times(times_ns: &[u64]) -> Option<String> {
@@ -61,22 +128,26 @@ fn times(times_ns: &[u64]) -> Option<String> {
 fn mismatch(mismatch: &Mismatch) -> [String; 4] {
     let Mismatch { buffer, global, pointed_by, offset, bytes, values_offset, .. } = mismatch;
     let PointedBy { argument, argument_offset } = pointed_by;
-    let mut place = global.as_ref().map_or(format!("buffer {buffer}"), |name| {
-        format!("global {} (buffer {buffer})", demangle(name))
-    });
-    if let Some(argument) = argument {
-        place = format!("argument {argument}, {place}");
+    let heading = format!(
+        "mismatch in {}: {}, the first at offset {}",
+        place(*buffer, global.as_deref(), *argument),
+        count(bytes.0, "byte differs", "bytes differ"),
+        offset.0
+    );
+    if let Some(element) = &mismatch.element {
+        return [
+            heading,
+            format!("  first wrong element: {}, as {}", element.index, element.dtype),
+            format!("  recorded: {}", element.recorded),
+            format!("  replayed: {}", element.replayed),
+        ];
     }
     // A capture does not know the type of an element, so the usual sizes are both given.
     let from_pointer = argument_offset.unwrap_or(offset.0 as i64);
     let (narrow, wide) = (from_pointer.div_euclid(4), from_pointer.div_euclid(8));
     let within = (*offset - *values_offset).as_usize();
     [
-        format!(
-            "mismatch in {place}: {}, the first at offset {}",
-            count(bytes.0, "byte differs", "bytes differ"),
-            offset.0
-        ),
+        heading,
         format!("  first wrong element: {narrow} if they have 4 bytes, {wide} if they have 8"),
         format!("  recorded: {}", values(&mismatch.recorded, within)),
         format!("  replayed: {}", values(&mismatch.replayed, within)),

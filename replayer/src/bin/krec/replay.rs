@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use krec_capture::{Capture, DeviceInfo, Dim3, Shape, Size};
-use krec_replay::{Ending, Error, Mismatch, Options, Outcome, Worker};
+use krec_replay::{Deviation, Diagnosis, Ending, Error, Mismatch, Options, Outcome, Worker};
 use serde::Serialize;
 
 use crate::choose::Choice;
 use crate::exit::{Exit, Failure, print, print_json, say};
 use crate::outcome_text;
+use crate::tolerances::Tolerances;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// Compare the memory after each repetition with the recording
     #[arg(long)]
     verify: bool,
+    /// After a mismatch, look for its cause with up to N replays at the recorded shape
+    #[arg(long, value_name = "N", default_value = "2", requires = "verify")]
+    rechecks: u32,
     /// Blocks in the grid [default: as recorded]
     #[arg(long, value_name = "X[,Y[,Z]]")]
     grid: Option<Dim3>,
@@ -54,6 +58,8 @@ pub struct Arguments {
     /// Print a JSON array
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    tolerances: Tolerances,
 }
 
 fn shared_bytes(text: &str) -> Result<u32, String> {
@@ -76,6 +82,7 @@ impl Arguments {
             }),
         };
         options.verify = self.verify;
+        options.rules = self.tolerances.rules();
         options.repetitions = self.repetitions;
         options.save_output = self.save_output.clone();
         options.device = self.device_id;
@@ -96,15 +103,20 @@ struct Entry<'a> {
     error: Option<String>,
     device: Option<DeviceInfo>,
     verified: Option<bool>,
+    exact: Option<bool>,
     reproduced: Option<bool>,
     times_ns: Vec<u64>,
     output: Option<String>,
     mismatches: Vec<Mismatch>,
+    deviations: Vec<Deviation>,
+    ignored_bytes: Size,
+    diagnosis: Option<Diagnosis>,
     relocated_pointers: u64,
     warnings: Vec<String>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    arguments.tolerances.rules().check().map_err(Failure::usage)?;
     let chosen = arguments.choice.open()?;
     if let Some(sentence) = arguments.choice.explain_empty(&chosen) {
         return Err(Failure::usage(sentence));
@@ -117,13 +129,18 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         let result = worker.replay(capture, &options);
         let (status, this_exit, error) = judge(&result, capture, &options);
         exit = exit.max(this_exit);
-        if let (Ok(outcome), false) = (&result, arguments.json) {
+        let outcome = result.as_ref().ok();
+        if let (Some(outcome), false) = (outcome, arguments.json) {
             print(outcome_text::describe(capture, &options, outcome))?;
+        }
+        let diagnosis = outcome
+            .and_then(|outcome| worker.diagnose(capture, &options, outcome, arguments.rechecks));
+        if let (Some(diagnosis), false) = (&diagnosis, arguments.json) {
+            print(outcome_text::cause(diagnosis))?;
         }
         if let Some(error) = &error {
             say(format!("{}: {error}", capture.path.display()));
         }
-        let outcome = result.as_ref().ok();
         entries.push(Entry {
             path: capture.path.to_string_lossy(),
             kernel: &capture.descriptor.kernel,
@@ -132,11 +149,15 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             error,
             device: outcome.map(|outcome| outcome.device.clone()),
             verified: outcome.map_or(options.verify.then_some(false), |outcome| outcome.verified),
+            exact: outcome.map_or(options.verify.then_some(false), Outcome::exact),
             reproduced: outcome.and_then(|outcome| outcome.reproduced),
             times_ns: outcome.map(|outcome| outcome.times_ns.clone()).unwrap_or_default(),
             output: outcome
                 .and_then(|outcome| Some(outcome.output.as_ref()?.to_string_lossy().into())),
             mismatches: outcome.map(|outcome| outcome.mismatches.clone()).unwrap_or_default(),
+            deviations: outcome.map(|outcome| outcome.deviations.clone()).unwrap_or_default(),
+            ignored_bytes: outcome.map_or(Size::ZERO, |outcome| outcome.ignored_bytes),
+            diagnosis,
             relocated_pointers: outcome.map_or(0, |outcome| outcome.relocated_pointers),
             warnings: outcome
                 .map_or(&capture.descriptor.warnings, |outcome| &outcome.warnings)

@@ -1,14 +1,19 @@
-//! Verification: compares the memory after a replay with the epilogue, byte for byte.
+//! Verification: compares the memory after a replay with the epilogue.
+
+mod plan;
+pub mod rules;
+mod tally;
+
+use std::hash::Hasher;
 
 use krec_capture::store::{CHUNK_SIZE, Hash, StoreReader};
 use krec_capture::{Address, Argument, BufferId, Descriptor, Range, Size};
 
+pub use self::plan::Plan;
+use self::tally::Tally;
 use crate::memory::{Memory, Region};
 use crate::placement::{POISON, Placement};
-use crate::{Mismatch, PointedBy, Result};
-
-/// How many bytes of each side a mismatch shows.
-const SHOWN: usize = 16;
+use crate::{Mismatch, Outcome, PointedBy, Result};
 
 /// Reads what only the epilogue holds. A replay that matches needs just its hashes, and so would
 /// not notice that it is damaged.
@@ -25,52 +30,76 @@ pub fn check_epilogue(store: &StoreReader, descriptor: &Descriptor) -> Result<()
     Ok(())
 }
 
-/// A mismatch for each buffer and global that differs.
-pub fn compare(memory: &Memory, descriptor: &Descriptor) -> Result<Vec<Mismatch>> {
-    let each = memory.regions.iter().map(|region| compare_region(memory, region, descriptor));
-    each.filter_map(Result::transpose).collect()
+/// Compares the memory after a launch, and adds what it finds to `outcome`. The first launch with
+/// a mismatch is the one described; until then each figure is the greatest so far.
+pub fn compare(
+    memory: &Memory,
+    descriptor: &Descriptor,
+    plan: &Plan,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let (mut mismatches, mut deviations) = (Vec::new(), Vec::new());
+    let (mut ignored_bytes, mut digest) = (Size::ZERO, None);
+    for region in &memory.regions {
+        let tally = compare_region(memory, region, plan)?;
+        if let Some(found) = tally.mismatch {
+            let pointed_by = pointed_by(&descriptor.arguments, found.buffer, found.offset);
+            mismatches.push(Mismatch { pointed_by, ..found });
+            digest = Some(digest.unwrap_or(0) ^ tally.wrong.finish());
+        }
+        deviations.extend(tally.deviations);
+        ignored_bytes += tally.ignored_bytes;
+    }
+    outcome.digests.push(digest);
+    if !outcome.mismatches.is_empty() {
+        return Ok(());
+    }
+    if !mismatches.is_empty() {
+        (outcome.deviations, outcome.ignored_bytes) = (Vec::new(), Size::ZERO);
+        outcome.mismatches = mismatches;
+    }
+    outcome.ignored_bytes = outcome.ignored_bytes.max(ignored_bytes);
+    for new in deviations {
+        let mut known = outcome.deviations.iter_mut();
+        match known.find(|old| (old.buffer, old.offset) == (new.buffer, new.offset)) {
+            Some(old) => old.widen(&new),
+            None => outcome.deviations.push(new),
+        }
+    }
+    Ok(())
 }
 
-fn compare_region(
-    memory: &Memory,
-    region: &Region,
-    descriptor: &Descriptor,
-) -> Result<Option<Mismatch>> {
-    let (buffer, mut found, mut recorded) = (region.buffer, None, Vec::new());
+fn compare_region<'a>(memory: &Memory, region: &Region<'a>, plan: &'a Plan) -> Result<Tally<'a>> {
+    let (buffer, mut recorded, mut back) = (region.buffer, Vec::new(), None);
+    let mut tally = Tally::new(buffer.id, region.global, plan.spans(buffer.id));
     let hashes = memory.store.chunks(buffer.after())?;
     memory.read(region, |offset, replayed| {
         let hash = hashes[offset.as_usize() / CHUNK_SIZE];
         if Hash::of(replayed) == hash {
+            tally.add(replayed, replayed);
             return Ok(());
         }
         recorded.resize(replayed.len(), 0);
         memory.store.read_chunk(hash, &mut recorded)?;
         for (at, then) in (buffer.address + offset).words(&recorded) {
-            let now = Address::read(replayed, at).filter(|&now| now != then);
-            if now.is_some_and(|now| memory.relocation.explains(then, now)) {
+            let Some(now) = Address::read(replayed, at).filter(|&now| now != then) else {
+                continue;
+            };
+            if memory.relocation.explains(then, now) {
                 then.write(replayed, at);
+            } else if now.is_plausible() {
+                // A wrong pointer must look the same in every replay, wherever memory has moved.
+                let then_meant =
+                    back.get_or_insert_with(|| memory.relocation.reversed()).apply(now);
+                if then_meant != then {
+                    then_meant.write(replayed, at);
+                }
             }
         }
-        let mut differing = (0..replayed.len()).filter(|&at| recorded[at] != replayed[at]);
-        let Some(first) = differing.next() else { return Ok(()) };
-        let mismatch = found.get_or_insert_with(|| {
-            let shown = first - first % 8..replayed.len().min(first - first % 8 + SHOWN);
-            let first = offset + Size(first as u64);
-            Mismatch {
-                buffer: buffer.id,
-                global: region.global.map(String::from),
-                pointed_by: pointed_by(&descriptor.arguments, buffer.id, first),
-                offset: first,
-                bytes: Size::ZERO,
-                values_offset: offset + Size(shown.start as u64),
-                recorded: recorded[shown.clone()].into(),
-                replayed: replayed[shown].into(),
-            }
-        });
-        mismatch.bytes += Size(1 + differing.count() as u64);
+        tally.add(&recorded, replayed);
         Ok(())
     })?;
-    Ok(found)
+    Ok(tally)
 }
 
 /// Of the arguments that point to the buffer, the one that is closest below `offset`.
