@@ -9,8 +9,10 @@ mod elf;
 mod error;
 pub mod hip;
 pub mod level_zero;
+mod uses;
 
 pub use error::{Error, Result};
+pub use uses::Uses;
 
 /// What an image holds for one device.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +41,8 @@ pub struct Kernel {
     pub max_threads: Option<u32>,
     /// The only block that the code accepts, if it fixes one.
     pub required_block: Option<[u32; 3]>,
+    /// What its code can do that the arguments do not show. Level Zero's images do not say.
+    pub uses: Uses,
 }
 
 /// Where a parameter lies when all of them are laid end to end, as the kernel receives them.

@@ -28,7 +28,13 @@ pub fn sorted(mut contents: Contents) -> Contents {
 
 pub fn kernel(name: &str, parameters: &[(usize, usize)], max_threads: Option<u32>) -> Kernel {
     let parameters = parameters.iter().map(|&(offset, size)| Parameter { offset, size }).collect();
-    Kernel { name: name.into(), parameters, max_threads, required_block: None }
+    Kernel {
+        name: name.into(),
+        parameters,
+        max_threads,
+        required_block: None,
+        uses: Default::default(),
+    }
 }
 
 pub fn global(name: &str, size: u64, relocations: &[(u64, &str, i64)]) -> Global {

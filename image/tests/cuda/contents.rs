@@ -3,7 +3,7 @@
 use std::fs;
 
 use krec_image::cuda::{self, Format};
-use krec_image::{Contents, Error};
+use krec_image::{Contents, Error, Kernel, Uses};
 
 use crate::build::{nvcc, ptxas, ptxas12, sample_ptx, source};
 use crate::common::{global, kernel, sorted};
@@ -19,7 +19,10 @@ pub fn sample(loader_places_functions: bool) -> Contents {
         kernels: vec![
             kernel("big", &[(0, 4), (4, 5000), (5008, 8)], None),
             kernel("empty", &[], None),
-            kernel("mixed", &[(0, 1), (8, 16), (24, 8), (32, 2)], Some(128)),
+            Kernel {
+                uses: Uses { function_pointers: true, ..Uses::default() },
+                ..kernel("mixed", &[(0, 1), (8, 16), (24, 8), (32, 2)], Some(128))
+            },
         ],
         globals: vec![
             global("from_constant", 8, &[(0, "table", 4)]),

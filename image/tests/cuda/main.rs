@@ -8,3 +8,4 @@ mod damage;
 mod extent;
 mod fatbin;
 mod programs;
+mod uses;

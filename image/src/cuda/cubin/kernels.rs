@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use object::read::elf::Sym;
-use object::{LittleEndian as LE, elf};
+use object::{LittleEndian as LE, SymbolIndex, elf};
 
 use super::{Cubin, damaged};
 use crate::bytes::Fields;
-use crate::{Kernel, Parameter, Result};
+use crate::{Kernel, Parameter, Result, Uses};
 
 /// The bit of `st_other` that tells a kernel from a function that kernels call.
 const ENTRY: u8 = 0x10;
@@ -23,22 +23,23 @@ const WIDE_PARAMETER: u8 = 0x45;
 
 pub(super) fn read(cubin: &Cubin) -> Result<Vec<Kernel>> {
     let info: HashMap<_, _> = cubin.sections_named(".nv.info.")?.into_iter().collect();
-    let is_kernel = |symbol: &&elf::Sym64<LE>| {
+    let graph = super::calls::read(cubin)?;
+    let is_kernel = |(_, symbol): &(SymbolIndex, &elf::Sym64<LE>)| {
         symbol.st_type() == elf::STT_FUNC
             && symbol.st_other().0 & ENTRY != 0
             && !symbol.is_undefined(LE)
     };
-    let kernel = |symbol| {
+    let kernel = |(index, symbol): (SymbolIndex, _)| {
         let name = cubin.symbol_name(symbol)?;
         let section = info.get(name.as_bytes());
         let section = section.ok_or_else(|| damaged(format!("it lacks .nv.info.{name}")))?;
-        describe(name, cubin.data(section)?)
+        describe(name, cubin.data(section)?, graph.uses(index.0))
             .ok_or_else(|| damaged(format!(".nv.info.{name} is cut short or lacks a parameter")))
     };
-    cubin.symbols.iter().filter(is_kernel).map(kernel).collect()
+    cubin.symbols.enumerate().filter(is_kernel).map(kernel).collect()
 }
 
-fn describe(name: &str, mut records: &[u8]) -> Option<Kernel> {
+fn describe(name: &str, mut records: &[u8], uses: Uses) -> Option<Kernel> {
     let mut parameters = BTreeMap::new();
     let (mut max_threads, mut required_block) = (None, None);
     while !records.is_empty() {
@@ -72,5 +73,6 @@ fn describe(name: &str, mut records: &[u8]) -> Option<Kernel> {
         parameters: parameters.into_values().collect(),
         max_threads,
         required_block,
+        uses,
     })
 }

@@ -1,5 +1,6 @@
 //! Cubins: ELF files with machine code for one architecture.
 
+mod calls;
 mod globals;
 mod kernels;
 

@@ -1,5 +1,6 @@
-//! PTX: reads a module's declarations, and passes over its instructions.
+//! PTX: reads a module's declarations, and what its functions use.
 
+mod calls;
 mod tokens;
 mod variables;
 
@@ -7,7 +8,8 @@ use tokens::Token::{Directive, Mark, Number, Text};
 use tokens::Tokens;
 use variables::Type;
 
-use crate::{Contents, Kernel, Parameter, Result};
+use crate::uses::CallGraph;
+use crate::{Contents, Kernel, Parameter, Result, Uses};
 
 /// A module must begin with `.version` (PTX ISA, "Source Format").
 pub(super) fn is_ptx(text: &[u8]) -> bool {
@@ -29,28 +31,42 @@ pub(super) fn extent<'a>(mut read: impl FnMut(usize, usize) -> &'a [u8]) -> Resu
 pub(super) fn read(text: &[u8], sm: u32) -> Result<Contents> {
     let mut tokens = Tokens::new(text);
     let mut contents = Contents::default();
-    let mut previous = None;
+    let (mut previous, mut graph) = (None, CallGraph::new());
     while let Some(token) = tokens.next() {
         match token {
-            Directive(".entry") => contents.kernels.extend(kernel(&mut tokens, sm)?),
+            Directive(".entry") => contents.kernels.extend(kernel(&mut tokens, sm, &mut graph)?),
+            Directive(".func") => calls::function(&mut tokens, &mut graph)?,
             Directive(".global" | ".const") if previous != Some(Directive(".extern")) => {
                 variables::read(&mut tokens, &mut contents.globals)?;
             }
-            // Bodies, debug sections and the parameters of functions.
+            // Debug sections, and the values of attributes.
             Mark(b'{') => tokens.skip_group(b'{', b'}')?,
             Mark(b'(') => tokens.skip_group(b'(', b')')?,
             _ => {}
         }
         previous = Some(token);
     }
+    for kernel in &mut contents.kernels {
+        kernel.uses = graph.uses(&kernel.name);
+    }
     Ok(contents)
 }
 
 /// Reads from after `.entry` to the end of the body. A declaration without a body gives `None`.
-fn kernel(tokens: &mut Tokens, sm: u32) -> Result<Option<Kernel>> {
-    let name = tokens.name()?.into();
+fn kernel<'a>(
+    tokens: &mut Tokens<'a>,
+    sm: u32,
+    graph: &mut CallGraph<&'a str>,
+) -> Result<Option<Kernel>> {
+    let name = tokens.name()?;
     let parameters = if tokens.take_mark(b'(') { parameters(tokens, sm)? } else { Vec::new() };
-    let mut kernel = Kernel { name, parameters, max_threads: None, required_block: None };
+    let mut kernel = Kernel {
+        name: name.into(),
+        parameters,
+        max_threads: None,
+        required_block: None,
+        uses: Uses::default(),
+    };
     loop {
         match tokens.next() {
             Some(Directive(".maxntid")) => {
@@ -61,7 +77,7 @@ fn kernel(tokens: &mut Tokens, sm: u32) -> Result<Option<Kernel>> {
             Some(Text) => _ = tokens.take_mark(b';'),
             Some(Directive(_) | Number(_) | Mark(b',')) => {}
             Some(Mark(b';')) => return Ok(None),
-            Some(Mark(b'{')) => return tokens.skip_group(b'{', b'}').map(|()| Some(kernel)),
+            Some(Mark(b'{')) => return calls::body(tokens, name, graph).map(|()| Some(kernel)),
             _ => return Err(tokens.lacks(format!("the body of {}", kernel.name))),
         }
     }

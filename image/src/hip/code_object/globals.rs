@@ -54,12 +54,9 @@ pub(super) fn read(code: &CodeObject) -> Result<Vec<Global>> {
     Ok(globals)
 }
 
-/// By address. `static` variables are in `.symtab` alone, which a stripped file lacks.
+/// By address.
 fn symbols<'a>(code: &CodeObject<'a>) -> Result<Vec<Symbol<'a>>> {
-    let mut table = code.sections.symbols(LE, code.bytes, elf::SHT_SYMTAB).map_err(damaged)?;
-    if table.is_empty() {
-        table = code.sections.symbols(LE, code.bytes, elf::SHT_DYNSYM).map_err(damaged)?;
-    }
+    let table = code.symbols()?;
     let mut symbols = Vec::new();
     for (index, symbol) in table.enumerate() {
         let is_object = symbol.st_type() == elf::STT_OBJECT;

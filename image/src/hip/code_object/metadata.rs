@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{CodeObject, damaged};
-use crate::{Kernel, Parameter, Result};
+use crate::{Kernel, Parameter, Result, Uses};
 
 const NT_AMDGPU_METADATA: u32 = 32;
 /// Deeper than the format goes, and too shallow to overflow a small thread's stack.
@@ -59,6 +59,7 @@ impl From<Description> for Kernel {
             max_threads: kernel.max_threads,
             // The guide's default, all zeros, stands for any block.
             required_block: kernel.required_block.filter(|&block| block != [0; 3]),
+            uses: Uses::default(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Code objects: linked ELF files with machine code for one target.
 
+mod calls;
 mod globals;
 mod metadata;
 
 use std::fmt::Display;
 
 use object::LittleEndian as LE;
-use object::read::elf::{FileHeader, SectionTable};
+use object::read::elf::{FileHeader, SectionTable, SymbolTable};
 
 use crate::elf::{self, Header};
 use crate::{Contents, Error, Result};
@@ -34,6 +35,13 @@ impl<'a> CodeObject<'a> {
         }
         Ok(Self { bytes, sections: header.sections(LE, bytes).map_err(damaged)? })
     }
+
+    /// What is `static` is in `.symtab` alone, which a stripped file lacks.
+    fn symbols(&self) -> Result<SymbolTable<'a, Header>> {
+        let table = |kind| self.sections.symbols(LE, self.bytes, kind).map_err(damaged);
+        let all = table(object::elf::SHT_SYMTAB)?;
+        if all.is_empty() { table(object::elf::SHT_DYNSYM) } else { Ok(all) }
+    }
 }
 
 pub(super) fn is_code_object(bytes: &[u8]) -> bool {
@@ -47,7 +55,9 @@ pub(super) fn target(bytes: &[u8]) -> Result<Option<String>> {
 
 pub(super) fn read(bytes: &[u8]) -> Result<Contents> {
     let code = CodeObject::parse(bytes)?;
-    Ok(Contents { kernels: metadata::kernels(&code)?, globals: globals::read(&code)? })
+    let mut kernels = metadata::kernels(&code)?;
+    calls::add_uses(&code, &mut kernels)?;
+    Ok(Contents { kernels, globals: globals::read(&code)? })
 }
 
 pub(super) fn extent<'a>(mut read: impl FnMut(usize, usize) -> &'a [u8]) -> Result<usize> {

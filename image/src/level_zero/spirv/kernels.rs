@@ -34,6 +34,7 @@ pub(super) fn describe(
         parameters: lay_out(layouts).ok_or_else(too_large)?,
         max_threads: cap.and_then(|[x, y, z]| x.checked_mul(y)?.checked_mul(z)),
         required_block: required_block(module, id),
+        uses: Default::default(),
     };
     Ok((kernel, kinds))
 }

@@ -55,6 +55,7 @@ pub(super) fn read(info: &Node, budget: &mut Budget) -> Result<Vec<(Kernel, Vec<
             // The format has no key for a cap.
             max_threads: None,
             required_block: required_block(kernel)?,
+            uses: Default::default(),
         };
         let kinds = arguments.iter().map(|it| it.kind.unwrap_or(ParameterKind::Value)).collect();
         kernels.push((kernel, kinds));
