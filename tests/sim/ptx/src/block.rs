@@ -7,7 +7,7 @@ use crate::code::Code;
 use crate::error::Raised;
 use crate::grid::{Common, coordinates, volume};
 use crate::isa::barrier::Barriers;
-use crate::isa::warp;
+use crate::isa::{collective, warp};
 use crate::memory::RESERVED_SHARED_BYTES;
 use crate::thread::{JUNK, Machine, State, Thread, WARP_SIZE};
 use crate::{FaultKind, Memory, Progress};
@@ -75,6 +75,7 @@ impl Block {
     /// Wakes the threads that can go on. A fault comes with the index of a thread to blame.
     fn synchronise(&mut self) -> Result<(), (usize, Raised)> {
         self.threads.chunks_mut(WARP_SIZE).for_each(warp::complete);
+        self.threads.chunks_mut(WARP_SIZE).for_each(collective::complete);
         self.barriers.complete(&mut self.threads)?;
         if self.threads.iter().any(|thread| matches!(thread.state, State::Running)) {
             return Ok(());
@@ -82,6 +83,7 @@ impl Block {
         let waiting = self.threads.iter().enumerate().find_map(|(index, thread)| {
             Some(match thread.state {
                 State::InWarp(request) => (index, format!("lanes {:#010x}", request.members)),
+                State::Offering => (index, "all 32 lanes".into()),
                 State::Arriving(request) | State::Parked(request) => {
                     (index, format!("barrier {}", request.barrier))
                 }

@@ -79,6 +79,14 @@ impl Region {
         }
     }
 
+    /// The shared address for `address` in this space, which must lie in shared memory.
+    pub fn shared(self, address: u64) -> Result<u64, Raised> {
+        match self.resolve(address) {
+            (Self::Shared, address) => Ok(address),
+            _ => Err(FaultKind::IllegalAddress.raise(format!("{address:#x} is not shared memory"))),
+        }
+    }
+
     #[cold]
     fn fault(self, kind: FaultKind, access: &str, address: u64, size: usize) -> Raised {
         let space = format!("{self:?}").to_lowercase();
@@ -86,7 +94,7 @@ impl Region {
         kind.raise(format!("{problem} {size}-byte {access} at {space} address {address:#x}"))
     }
 
-    fn check_alignment(self, access: &str, address: u64, size: usize) -> Result<(), Raised> {
+    pub fn check_alignment(self, access: &str, address: u64, size: usize) -> Result<(), Raised> {
         if address & (size as u64 - 1) == 0 {
             return Ok(());
         }

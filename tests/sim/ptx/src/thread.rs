@@ -3,7 +3,7 @@
 use crate::code::{Base, Function, Register, Slot, Source};
 use crate::error::Raised;
 use crate::grid::Common;
-use crate::isa::{barrier, warp};
+use crate::isa::{barrier, collective, transfer, warp};
 use crate::memory::{FIRST_ADDRESS, MAX_LOCAL_BYTES};
 use crate::{FaultKind, Memory};
 
@@ -19,6 +19,8 @@ pub enum State {
     Yielding,
     /// It waits for other lanes of its warp.
     InWarp(warp::Request),
+    /// It has made its [offer](Thread::offer), and waits for those of all its warp.
+    Offering,
     /// It waits for the rest of its warp to reach a barrier.
     Arriving(barrier::Request),
     /// Its warp has arrived at a barrier, and waits for others.
@@ -55,6 +57,8 @@ pub struct Thread {
     /// The registers of all its frames. Bits above a register's width mean nothing.
     pub registers: Vec<u64>,
     pub local: Vec<u8>,
+    pub offer: Option<collective::Offer>,
+    pub copies: transfer::Copies,
 }
 
 impl Thread {
@@ -69,6 +73,8 @@ impl Thread {
             callers: Vec::new(),
             registers: vec![JUNK; kernel.registers],
             local: vec![JUNK as u8; kernel.frame_bytes],
+            offer: None,
+            copies: transfer::Copies::default(),
         }
     }
 

@@ -39,6 +39,11 @@ impl<'d, 'a, 'l> Decoder<'d, 'a, 'l> {
         Some(value)
     }
 
+    /// Whether the modifier is there. It stays unused.
+    pub fn has(&self, name: &str) -> bool {
+        self.modifiers.contains(&name)
+    }
+
     pub fn flag(&mut self, name: &str) -> bool {
         self.any_of(&[name]).is_some()
     }

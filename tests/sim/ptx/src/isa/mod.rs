@@ -5,16 +5,19 @@ mod atomic;
 pub mod barrier;
 mod bits;
 pub mod call;
+pub mod collective;
 mod compare;
 mod control;
 mod convert;
 mod decoder;
 mod float;
 mod integer;
+mod matrix;
 mod movement;
 mod operand;
 pub mod special;
 pub mod system;
+pub mod transfer;
 mod video;
 pub mod warp;
 
@@ -43,6 +46,8 @@ const FAMILIES: &[fn(&mut Decoder) -> Decoded] = &[
     warp::decode,
     barrier::decode,
     video::decode,
+    matrix::decode,
+    transfer::decode,
 ];
 
 pub fn decode<'a>(

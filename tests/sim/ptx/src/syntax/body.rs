@@ -113,6 +113,13 @@ impl<'a> Parser<'a> {
         if self.mark('|')? {
             return Ok(Operand::Pair(name, self.name()?));
         }
+        // The address of an array's element. Compilers take only the first's in this way.
+        if self.mark('[')? {
+            if self.integer()? != 0 {
+                return Err(Error::at(self.lexer.line, "only an array index of 0 is supported"));
+            }
+            self.expect(']')?;
+        }
         // A global or constant variable has the same address in its own space as generically.
         if name == "generic" && self.mark('(')? {
             name = self.name()?;

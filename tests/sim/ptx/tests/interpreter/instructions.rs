@@ -1,12 +1,7 @@
 //! Single instructions against the known answers in `instructions.txt`.
 
-use std::fs;
-use std::process::Command;
-
-use krec_test_tools::tool;
-
 use crate::device::{Device, module};
-use crate::toolchain::product;
+use crate::toolchain::assert_assembles;
 
 /// `name=hex` pairs.
 fn assignments(text: &str) -> impl Iterator<Item = (&str, u64)> {
@@ -56,10 +51,6 @@ fn instructions_give_the_known_answers() {
 
 #[test]
 fn nvidias_assembler_accepts_every_case() {
-    let Some(cuda) = tool("cuda13") else { return };
     let bodies: Vec<_> = cases().map(|(_, body, _)| body).collect();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, module("", &bodies.join("\n"))).unwrap();
-    let mut ptxas = Command::new(cuda.join("cuda/bin/ptxas"));
-    assert!(product(ptxas.arg("-arch=sm_80").arg(file.path())).starts_with(b"\x7fELF"));
+    assert_assembles(&module("", &bodies.join("\n")));
 }

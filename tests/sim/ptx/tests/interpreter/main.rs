@@ -5,5 +5,6 @@ mod device;
 mod faults;
 mod instructions;
 mod linking;
+mod matrices;
 mod scheduling;
 mod toolchain;

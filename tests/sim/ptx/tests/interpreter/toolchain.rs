@@ -52,3 +52,12 @@ pub fn openmp(name: &str, optimisation: &str) -> Option<Vec<String>> {
     let sections = cubin.sections().filter(|s| s.name().unwrap().starts_with(".nv_debug_ptx_txt"));
     Some(sections.map(|s| str::from_utf8(s.data().unwrap()).unwrap().replace('\0', "\n")).collect())
 }
+
+/// Asserts that NVIDIA's assembler takes `ptx` for sm_80.
+pub fn assert_assembles(ptx: &str) {
+    let Some(cuda) = tool("cuda13") else { return };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, ptx).unwrap();
+    let mut ptxas = Command::new(cuda.join("cuda/bin/ptxas"));
+    assert!(product(ptxas.arg("-arch=sm_80").arg(file.path())).starts_with(b"\x7fELF"));
+}
