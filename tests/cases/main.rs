@@ -4,6 +4,7 @@ mod arena;
 mod bad_input;
 mod compatibility;
 mod cuda;
+mod frameworks;
 mod globals;
 mod grids;
 mod hip;
