@@ -90,6 +90,8 @@ fn every_slot_is_where_the_headers_table_has_that_call(lab: &Lab) {
         let theirs = format!("__typeof__(*({})0)", header.calls[table.getter][1]);
         let title = table.getter.trim_start_matches("zeGet").trim_end_matches("ProcAddrTable");
         let prefix = format!("ze{}", title.trim_end_matches("Exp").trim_end_matches("Global"));
+        let place = format!("offsetof(ze_dditable_driver_t, {title}) == 8 + 8 * {}", table.place);
+        conditions.push((title.into(), place));
         for (call, slot) in table.slots {
             let member = format!("pfn{}", call.strip_prefix(&prefix).unwrap());
             let place = format!("offsetof({theirs}, {member}) == {slot} * sizeof(void *)");

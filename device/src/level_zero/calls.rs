@@ -52,6 +52,7 @@ calls! {
     fn zeEventCreate(pool: Handle, desc: *const ze_event_desc_t, out: *mut Handle);
     fn zeEventDestroy(event: Handle);
     fn zeEventHostSignal(event: Handle);
+    fn zeEventHostSynchronize(event: Handle, timeout: u64);
     fn zeEventHostReset(event: Handle);
     fn zeEventQueryStatus(event: Handle);
     fn zeEventQueryKernelTimestamp(event: Handle, out: *mut ze_kernel_timestamp_result_t);

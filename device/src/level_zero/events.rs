@@ -43,6 +43,13 @@ impl Event {
         ready(unsafe { self.calls.zeEventQueryStatus(self.handle) })
     }
 
+    /// Has the driver print what the kernel that has signalled it printed. Intel's does that in a
+    /// wait, and not in a query (`EventImp::hostSynchronize`).
+    pub fn flush(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        ready(unsafe { self.calls.zeEventHostSynchronize(self.handle, 0) }).map(drop)
+    }
+
     /// Signals it from the host.
     pub fn set(&self) -> Result<()> {
         // SAFETY: the event is alive.

@@ -27,6 +27,7 @@ pub struct Gpu {
     pub(super) lanes: Mutex<Lanes>,
     /// The physical memory of each mapping.
     pub(super) mappings: Mutex<HashMap<Address, Handle>>,
+    pub(super) reserves_singly: bool,
     /// Nanoseconds in a tick of a kernel's timestamps, and how many of their bits count.
     pub(super) clock: (u64, u32),
     largest_allocation: Size,
@@ -89,10 +90,18 @@ impl Gpu {
             compute: [compute, cooperative].map(|flags| Engine::first_with(&groups, flags)),
             lanes: Mutex::new(Lanes::new(&groups)),
             mappings: Mutex::default(),
+            reserves_singly: false,
             clock: (properties.timerResolution, properties.kernelTimestampValidBits),
             largest_allocation: Size(properties.maxMemAllocSize),
             info,
         })
+    }
+
+    /// Gives each mapping a reservation of its own, as the arena needs. A list that copies from one
+    /// mapping keeps pointers to all of its reservation's (`addVirtualReservationToResidency`), which
+    /// the application's free of another buffer would leave dangling.
+    pub fn reserving_singly(self) -> Self {
+        Self { reserves_singly: true, ..self }
     }
 
     /// The most that the driver allocates at once, unless it is asked to relax that limit.

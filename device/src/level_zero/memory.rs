@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use krec_capture::{Range, Size};
+use krec_capture::{Address, Range, Size};
 
 use super::abi::*;
 use super::{Calls, Gpu};
@@ -30,48 +30,77 @@ pub(super) unsafe fn granule(calls: &Calls, context: Handle, device: Handle) -> 
     Some(Size(page as u64))
 }
 
-impl VirtualMemory for Gpu {
-    fn granule(&self) -> Option<Size> {
-        self.granule
-    }
-
+impl Gpu {
     /// A hint that cannot be had is no error to the driver, which gives other addresses.
-    fn reserve(&self, range: Range) -> Result<()> {
+    fn reserve_exactly(&self, range: Range) -> Result<()> {
         let taken = || ErrorKind::AddressTaken.because(format!("{range} cannot be had"));
         // The driver's own device memory lies above all of a process's addresses.
         if range.end().0 > 1 << 47 {
             return Err(taken());
         }
-        let (size, mut start) = (range.size.as_usize(), 0);
-        // SAFETY: the driver writes one address, and checks the range.
+        let mut start = Address(0);
+        // SAFETY: the driver writes one address.
         unsafe {
-            self.calls.zeVirtualMemReserve(self.context, range.start.0, size, &mut start)?;
-            if start != range.start.0 {
-                self.calls.zeVirtualMemFree(self.context, start, size)?;
-                return Err(taken());
-            }
+            self.calls.zeVirtualMemReserve(
+                self.context,
+                range.start.0,
+                range.size.as_usize(),
+                &mut start.0,
+            )
+        }?;
+        if start != range.start {
+            self.give_back(Range::new(start, range.size))?;
+            return Err(taken());
         }
         Ok(())
     }
 
-    fn unreserve(&self, range: Range) -> Result<()> {
+    fn give_back(&self, range: Range) -> Result<()> {
         // SAFETY: the driver checks the range.
         unsafe { self.calls.zeVirtualMemFree(self.context, range.start.0, range.size.as_usize()) }
     }
 
-    /// A mapping is resident for as long as it lasts.
-    fn map(&self, range: Range, fill: u8) -> Result<()> {
-        let (Self { calls, context, device, .. }, mut lanes) = (self, self.lanes.lock());
-        lanes.free_lane(self, PATIENCE.min(self.timeout))?;
+    /// What stands for `range` with the driver. One page at its start keeps other arenas out.
+    fn claim_on(&self, range: Range) -> Range {
+        if self.reserves_singly { Range::new(range.start, LARGE_PAGE) } else { range }
+    }
+
+    fn back(&self, range: Range) -> Result<Handle> {
+        let Self { calls, context, device, .. } = *self;
         let (size, mut memory) = (range.size.as_usize(), Handle::NULL);
         let mut desc = ze_physical_mem_desc_t { size, ..Typed::new() };
         let access = ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE;
         // SAFETY: the driver writes one handle, and checks the range.
         unsafe {
-            calls.zePhysicalMemCreate(*context, *device, &mut desc, &mut memory)?;
-            (calls.zeVirtualMemMap(*context, range.start.0, size, memory, 0, access))
-                .inspect_err(|_| drop(calls.zePhysicalMemDestroy(*context, memory)))?;
+            calls.zePhysicalMemCreate(context, device, &mut desc, &mut memory)?;
+            (calls.zeVirtualMemMap(context, range.start.0, size, memory, 0, access))
+                .inspect_err(|_| drop(calls.zePhysicalMemDestroy(context, memory)))?;
         }
+        Ok(memory)
+    }
+}
+
+impl VirtualMemory for Gpu {
+    fn granule(&self) -> Option<Size> {
+        self.granule
+    }
+
+    fn reserve(&self, range: Range) -> Result<()> {
+        self.reserve_exactly(self.claim_on(range))
+    }
+
+    fn unreserve(&self, range: Range) -> Result<()> {
+        self.give_back(self.claim_on(range))
+    }
+
+    /// A mapping is resident for as long as it lasts. The driver takes a page more than it reserves,
+    /// which the arena's gaps leave room for.
+    fn map(&self, range: Range, fill: u8) -> Result<()> {
+        let mut lanes = self.lanes.lock();
+        lanes.free_lane(self, PATIENCE.min(self.timeout))?;
+        let own = self.reserves_singly.then_some(range);
+        own.map_or(Ok(()), |own| self.reserve_exactly(own))?;
+        let memory = self.back(range).inspect_err(|_| drop(own.map(|own| self.give_back(own))))?;
         self.mappings.lock().insert(range.start, memory);
         crate::unmap_unless_ready(self, range, lanes.fill(self, range, fill))
     }
@@ -81,8 +110,10 @@ impl VirtualMemory for Gpu {
         unsafe {
             self.calls.zeVirtualMemUnmap(self.context, range.start.0, range.size.as_usize())?;
             let memory = self.mappings.lock().remove(&range.start);
-            memory.map_or(Ok(()), |memory| self.calls.zePhysicalMemDestroy(self.context, memory))
+            memory
+                .map_or(Ok(()), |memory| self.calls.zePhysicalMemDestroy(self.context, memory))?;
         }
+        if self.reserves_singly { self.give_back(range) } else { Ok(()) }
     }
 
     /// Every device of a context may use its memory.

@@ -10,7 +10,7 @@ use krec_device::level_zero::abi::*;
 use super::drivers::{self, Driver};
 use super::launch::{Groups, Request};
 use super::thunks::{Events, for_each_driver, table_hooks};
-use super::{Call, contexts, kernels, lists, memory, modules, queues, submit};
+use super::{Call, contexts, handle_tables, kernels, lists, memory, modules, queues, submit};
 use crate::recorder::gaps;
 
 /// An argument that is only passed on.
@@ -29,7 +29,7 @@ table_hooks! {
         [zeInitDrivers](count: *mut u32, out: *mut Handle, desc: Any) => drivers::list{count, out};
         [zeDriverGet](count: *mut u32, out: *mut Handle) => drivers::list{count, out};
         [zeDriverGetProperties](driver: Handle, out: *mut ze_driver_properties_t)
-            => drivers::properties{out};
+            => handle_tables::properties{driver, out};
         [zeDriverGetExtensionFunctionAddress](
             driver: Handle, name: *const c_char, out: *mut *mut c_void
         ) => drivers::extension{name, out};
@@ -99,6 +99,7 @@ table_hooks! {
         [zeCommandListCreateImmediate](
             context: Handle, device: Handle, desc: *const ze_command_queue_desc_t, out: *mut Handle
         ) => queues::create{context, device, desc, out, true};
+        [zeCommandListHostSynchronize](list: Handle, timeout: u64) => queues::synchronize{list};
         [zeCommandQueueDestroy](queue: Handle) => queues::destroy{queue};
         [zeCommandListCreate](
             context: Handle, device: Handle, desc: *const ze_command_list_desc_t, out: *mut Handle

@@ -100,8 +100,12 @@ impl State {
             let level = if quiet { log::Level::Info } else { log::Level::Warn };
             log::log!(level, "a Level Zero device is not recorded: {error}");
         });
-        let context =
-            Context { state: self, scope: scope.clone(), gpu: gpu.ok()?, left_busy: false.into() };
+        let context = Context {
+            state: self,
+            scope: scope.clone(),
+            gpu: gpu.ok()?.reserving_singly(),
+            left_busy: false.into(),
+        };
         Some(devices.entry(device).or_insert(Arc::new(context)).clone())
     }
 }

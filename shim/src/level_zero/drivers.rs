@@ -125,19 +125,36 @@ impl Driver {
     /// The table is only as long as `version` says, and the driver's may be shorter still. So the
     /// driver fills in a second one, and only the slots that it wrote there are touched.
     pub unsafe fn fill(&self, index: usize, version: u32, table: *mut Pointer) -> Status {
-        let slots = TABLES.iter().find(|it| it.getter == HOOKS[index].name).map(|it| it.slots);
+        let known = TABLES.iter().find(|table| table.getter == HOOKS[index].name);
+        let hooks = known.map(|known| self.hooks_in(known, version)).unwrap_or_default();
         // SAFETY: the driver's getter gets the caller's arguments, and has written each slot that is
         // patched.
         unsafe {
-            let getter = mem::transmute::<Pointer, Getter>(self.real(index));
-            let (written, status) = (own_table(getter, version), getter(version, table));
-            for &(name, slot) in slots.filter(|_| status == 0).unwrap_or_default() {
-                if let Some(hook) = index_of(name).filter(|_| !written[slot].is_null()) {
-                    *table.add(slot) = self.hook(hook, written[slot]);
-                }
+            let status = mem::transmute::<Pointer, Getter>(self.real(index))(version, table);
+            for (slot, _, hook) in hooks.into_iter().filter(|_| status == 0) {
+                *table.add(slot) = hook;
             }
             status
         }
+    }
+
+    /// The slots that the driver fills in for `version`: each with its name and its function.
+    fn functions_in(&self, table: &Table, version: u32) -> Vec<(usize, &'static str, Pointer)> {
+        let mut own = vec![ptr::null_mut(); ROOM];
+        let getter = self.library.find(&CString::new(table.getter).unwrap_or_default());
+        // SAFETY: it is null or the driver's getter, and there is room for the table.
+        let status = unsafe {
+            mem::transmute::<Pointer, Option<Getter>>(getter)
+                .map(|get| get(version, own.as_mut_ptr()))
+        };
+        let all = table.slots.iter().map(|&(name, slot)| (slot, name, own[slot]));
+        all.filter(|(.., function)| status == Some(0) && !function.is_null()).collect()
+    }
+
+    /// Those of them that are hooked: each slot, with its function and its hook.
+    pub fn hooks_in(&self, table: &Table, version: u32) -> Vec<(usize, Pointer, Pointer)> {
+        let hooked = |(slot, name, real)| Some((slot, real, self.hook(index_of(name)?, real)));
+        self.functions_in(table, version).into_iter().filter_map(hooked).collect()
     }
 
     /// `None` if this process is not being recorded.
@@ -149,6 +166,7 @@ impl Driver {
             let calls = self.own_calls();
             Some(self.state.get_or_init(|| State {
                 recorder,
+                driver: self,
                 calls,
                 library: vec![&*self.object.name().leak()].leak(),
                 drivers: Default::default(),
@@ -163,37 +181,18 @@ impl Driver {
         })
     }
 
-    /// All that the driver has, whatever the loader has asked for.
+    /// All that the driver has, whatever the loader has asked for. Once its own tables have been
+    /// patched, Intel's getters give the hooks, so this comes first.
     fn own_calls(&self) -> Calls {
-        let functions = |table: &Table| {
-            let getter = self.library.find(&CString::new(table.getter).unwrap_or_default());
-            // SAFETY: it is null, or the driver's getter.
-            let own = unsafe {
-                mem::transmute::<Pointer, Option<Getter>>(getter)
-                    .map(|getter| own_table(getter, ZE_API_VERSION_1_17))
-            };
-            Vec::from_iter(
-                table.slots.iter().filter_map(|&(name, at)| Some((name, own.as_ref()?[at]))),
-            )
-        };
-        let all: Vec<_> = TABLES.iter().flat_map(functions).collect();
+        let all = TABLES.iter().flat_map(|table| self.functions_in(table, ZE_API_VERSION_1_17));
+        let all: Vec<_> = all.collect();
         let find = |name: &CStr| {
-            let found = all.iter().find(|(known, _)| known.as_bytes() == name.to_bytes());
-            found.map_or(ptr::null_mut(), |&(_, function)| function)
+            let found = all.iter().find(|(_, known, _)| known.as_bytes() == name.to_bytes());
+            found.map_or(ptr::null_mut(), |&(.., function)| function)
         };
         // SAFETY: these are the driver's functions, and the shim keeps it loaded.
         unsafe { Calls::new(find) }
     }
-}
-
-/// The table as the driver fills it in for `version`; empty if it refuses.
-unsafe fn own_table(getter: Getter, version: u32) -> Vec<Pointer> {
-    let mut table = vec![ptr::null_mut(); ROOM];
-    // SAFETY: there is room for the table.
-    if unsafe { getter(version, table.as_mut_ptr()) } != 0 {
-        table.fill(ptr::null_mut());
-    }
-    table
 }
 
 impl State {
@@ -216,18 +215,6 @@ pub unsafe fn list(state: &State, call: &Call, count: *mut u32, out: *mut Handle
     call.then(|| {
         // SAFETY: the driver has just written the count, and as many handles as there is room for.
         unsafe { array(out, room.min(*count)) }.iter().for_each(|&it| state.add_driver(it))
-    })
-}
-
-/// With several drivers, the loader would call through a pointer in each handle to the driver's own
-/// tables, past the hooks (its `ze_ldrddi_driver_ddi.cpp`). It does not if the driver denies having
-/// that pointer.
-pub unsafe fn properties(_: &State, call: &Call, out: *mut ze_driver_properties_t) -> Status {
-    // SAFETY: the driver has just filled in that chain.
-    call.then(|| unsafe {
-        if let Some(handles) = ze_driver_ddi_handles_ext_properties_t::find((*out).pNext) {
-            (*handles).flags = 0;
-        }
     })
 }
 

@@ -15,6 +15,7 @@ use krec_capture::Shape;
 use krec_device::{Result, poll};
 use parking_lot::Mutex;
 
+use super::contexts::Scope;
 use super::launch::{Frozen, Groups, Launch};
 use super::pause::Pause;
 use super::queues::Queue;
@@ -120,7 +121,7 @@ impl Job {
     fn serve(&self) {
         let (recorder, pause) = (self.pause.context.state.recorder, &self.pause);
         let wait = &|timeout| pause.context.gpu.poll(timeout, || pause.ended.is_set());
-        let launch = Launch { wait, ..self.launch.launch() };
+        let launch = Launch { wait, is_paused: true, ..self.launch.launch() };
         let start = || {
             self.has_started.store(pause.start().is_ok(), SeqCst);
             true
@@ -205,13 +206,16 @@ pub fn has_stopped(queue: &Arc<Queue>) -> bool {
     PENDING.lock().jobs.iter().any(|job| Arc::ptr_eq(&job.queue, queue) && has_stopped(job))
 }
 
-/// Has the captures that are still to come keep what `make` gives, and says if there are any. The
+/// Has the captures that are still to come in `scope` keep what `make` gives, and says if there are any. The
 /// last of them to end drops it, outside the gate; call this outside it too.
-pub fn keep_for_captures<T: Send + Sync + 'static>(make: impl Fn() -> T) -> bool {
+pub fn keep_for_captures<T: Send + Sync + 'static>(
+    scope: &Arc<Scope>,
+    make: impl Fn() -> T,
+) -> bool {
     let mut made = None;
     for job in &PENDING.lock().jobs {
         let mut kept = job.kept.lock();
-        if !job.is_served() {
+        if !job.is_served() && Arc::ptr_eq(&job.pause.context.scope, scope) {
             kept.push(made.get_or_insert_with(|| Arc::new(make())).clone());
         }
     }

@@ -35,7 +35,7 @@ pub struct Kernel {
 }
 
 /// What has been set on one handle.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Shadow {
     pub block: Option<[u32; 3]>,
     pub settings: Settings,
@@ -44,7 +44,7 @@ pub struct Shadow {
     is_lost: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Value {
     /// The size that was given; `None` until there is one.
     size: Option<usize>,

@@ -92,6 +92,7 @@ pub struct Launch<'a> {
     /// An indirect launch has no groups here until it runs.
     pub shape: Shape,
     pub goes_into_graph: bool,
+    pub is_paused: bool,
     pub details: Details<'a>,
     /// Waits for the kernel.
     pub wait: &'a dyn Fn(Duration) -> krec_device::Result<()>,
@@ -135,7 +136,15 @@ impl Frozen {
     pub fn launch(&self) -> Launch<'_> {
         let Self { entry, context, shape, description, .. } = self;
         let details = Details::Frozen(description);
-        Launch { entry, context, shape: *shape, goes_into_graph: false, details, wait: NO_WAIT }
+        Launch {
+            entry,
+            context,
+            shape: *shape,
+            goes_into_graph: false,
+            is_paused: false,
+            details,
+            wait: NO_WAIT,
+        }
     }
 
     /// Reads the counts of an indirect launch that is about to run.
@@ -157,6 +166,10 @@ impl backend::Launch for Launch<'_> {
 
     fn goes_into_graph(&self) -> bool {
         self.goes_into_graph
+    }
+
+    fn is_paused(&self) -> bool {
+        self.is_paused
     }
 
     fn ordinal(&self) -> Option<u32> {

@@ -94,11 +94,9 @@ fn note_work(state: &State, handle: Handle, has_waits: bool) {
 pub unsafe fn append(state: &State, call: &Call, handle: Handle, has_waits: bool) -> Status {
     state.recorder.with_pass(|pass| {
         note_work(state, handle, has_waits);
+        let Some(queue) = state.queues.get(handle) else { return call.forward() };
         // What it waits for may be a launch that cannot be captured until this thread is aside.
-        match has_waits && state.queues.get(handle).is_some_and(|queue| queue.is_synchronous) {
-            true => pass.aside(|| call.forward()),
-            false => call.forward(),
-        }
+        pass.aside_if(has_waits && queue.is_synchronous, || queue.call(|| call.forward()))
     })
 }
 

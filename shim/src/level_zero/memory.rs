@@ -125,7 +125,11 @@ pub unsafe fn free(
                 state.postponed.add(key, ());
                 Postponed { state, context, start }
             };
-            if helper::keep_for_captures(postpone) {
+            if state
+                .contexts
+                .get(context)
+                .is_some_and(|it| helper::keep_for_captures(&it, postpone))
+            {
                 return 0;
             }
         }

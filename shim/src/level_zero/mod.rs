@@ -8,6 +8,7 @@
 mod calls;
 mod contexts;
 mod drivers;
+mod handle_tables;
 mod helper;
 mod kernels;
 mod launch;
@@ -37,6 +38,7 @@ type Call<'a> = crate::hook::Call<'a, State>;
 /// What the hooks know of the application's use of one driver.
 pub struct State {
     recorder: &'static Recorder,
+    driver: &'static drivers::Driver,
     /// The driver's own functions.
     calls: Calls,
     /// The name of the driver's library, alone.

@@ -1,8 +1,9 @@
 //! A pause: the commands round a launch at which the device stops, before it and after it.
 //!
 //! ```text
-//! barrier(the launch's waits) signals `arrived`;  wait for `go`;      the launch;
-//! barrier signals `ended`;                        wait for `resume`;  barrier signals the launch's event
+//! a barrier with the launch's waits signals `arrived`;  wait for `go`;
+//! the launch signals `ended`;                           wait for `resume`;
+//! a barrier signals the launch's own event
 //! ```
 //!
 //! A regular list runs these again at each execution. The host resets an event only while the device
@@ -58,11 +59,11 @@ impl Pause {
         // SAFETY: as the caller promises.
         unsafe {
             self.go.await_in(list).inspect_err(|_| self.open())?;
-            if call.forward_as(events.append_bare) != 0 {
+            if call.forward_as(|| (events.append_with)(self.ended.handle())) != 0 {
                 self.open();
                 return Ok(());
             }
-            let stop = self.ended.signal_in(list, &[]).and_then(|()| self.resume.await_in(list));
+            let stop = self.resume.await_in(list);
             let signal = (events.signal != Handle::NULL).then(|| {
                 calls.zeCommandListAppendBarrier(list, events.signal, 0, std::ptr::null())
             });
@@ -78,6 +79,7 @@ impl Pause {
 
     /// Lets the list go on. The device stands after the kernel.
     pub fn finish(&self) -> Result<()> {
+        self.ended.flush()?;
         self.go.reset()?;
         self.resume.set()
     }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use krec_device::level_zero::abi::*;
 use krec_device::level_zero::{Event, ready};
 use krec_device::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::contexts::Context;
 use super::pause::Pause;
@@ -35,6 +35,9 @@ pub struct Queue {
     /// Whether it has been given work since the marker.
     is_unmarked: AtomicBool,
     marker: Mutex<Option<Event>>,
+    /// Read during the application's calls on it. Intel's driver tidies an idle list when it is asked
+    /// about it, without a lock (`storeFillPatternResourcesForReuse`).
+    in_use: RwLock<()>,
     /// The pauses that its queued commands may still refer to.
     pub pauses: Mutex<Vec<Arc<Pause>>>,
 }
@@ -57,9 +60,16 @@ impl Queue {
         }
     }
 
+    /// Makes a call on it, during which krec asks nothing about it.
+    pub fn call<T>(&self, call: impl FnOnce() -> T) -> T {
+        let _in_use = self.in_use.read_recursive();
+        call()
+    }
+
     fn is_idle(&self, held: bool) -> Result<bool> {
+        let Some(_alone) = self.in_use.try_write() else { return Ok(false) };
         let calls = &self.context.state.calls;
-        // SAFETY: it is alive while its scope lists it, and any thread may ask this.
+        // SAFETY: it is alive while its scope lists it, and no other thread is calling on it.
         let answer = ready(unsafe {
             match self.is_immediate {
                 true => calls.zeCommandListHostSynchronize(self.handle, 0),
@@ -139,7 +149,7 @@ pub unsafe fn create(
         // SAFETY: the driver has just accepted all these, and written the handle.
         let (context, desc, handle) = unsafe { (state.context(context, device), &*desc, *out) };
         let Some(context) = context else { return };
-        let (may_be_blocked, is_unmarked, marker, pauses) = Default::default();
+        let (may_be_blocked, is_unmarked, marker, in_use, pauses) = Default::default();
         let queue = Arc::new(Queue {
             handle,
             context,
@@ -149,6 +159,7 @@ pub unsafe fn create(
             may_be_blocked,
             is_unmarked,
             marker,
+            in_use,
             pauses,
         });
         queue.context.scope.queues.lock().push(queue.clone());
@@ -165,6 +176,10 @@ pub unsafe fn destroy(state: &State, call: &Call, handle: Handle) -> Status {
         let _events = (queue.marker.lock().take(), std::mem::take(&mut *queue.pauses.lock()));
         call.forward()
     })
+}
+
+pub unsafe fn synchronize(state: &State, call: &Call, handle: Handle) -> Status {
+    state.queues.get(handle).map_or_else(|| call.forward(), |queue| queue.call(|| call.forward()))
 }
 
 /// Makes the call, but not while another thread captures a launch.

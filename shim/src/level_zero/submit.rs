@@ -56,12 +56,17 @@ pub unsafe fn launch(
         // SAFETY: the driver is about to read the same values.
         unsafe { shadow.set_all(entry, values) };
     }
+    // An append to a synchronous list may wait for another thread, which may use the same kernel.
+    let copy = queue.as_ref().filter(|it| it.is_synchronous).map(|_| shadow.clone());
+    let locked = copy.is_none().then_some(shadow);
+    let Some(shadow) = copy.as_ref().or(locked.as_deref()) else { return call.forward() };
     let launch = Launch {
         entry,
         context,
         shape: Shape::new(grid, Dim3(shadow.block(entry)), shadow.shared_bytes(entry)),
         goes_into_graph: state.capturing.get(list).is_some(),
-        details: Details::Live(&shadow, cooperative),
+        details: Details::Live(shadow, cooperative),
+        is_paused: false,
         wait: NO_WAIT,
     };
     let append = Append { recorder: state.recorder, call, events, list, launch, groups };
@@ -117,12 +122,13 @@ impl Append<'_> {
 
     fn forward(&self, pass: &Pass, queue: &Queue) -> bool {
         let may_block = queue.is_synchronous && !self.events.waits.is_empty();
-        pass.aside_if(may_block, || self.call.forward() == 0)
+        pass.aside_if(may_block, || queue.call(|| self.call.forward() == 0))
     }
 
     fn begin_pause_on(&self, pass: &Pass, queue: &Queue) -> Result<Arc<Pause>, Failure> {
         let mut new = Vec::new();
-        let pause = pass.aside_if(queue.is_synchronous, || self.begin_pause(&mut new))?;
+        let pause =
+            pass.aside_if(queue.is_synchronous, || queue.call(|| self.begin_pause(&mut new)))?;
         let mut kept = queue.pauses.lock();
         // Once one kernel has ended, the device is done with the pauses before it.
         let is_past = |it: &Arc<Pause>| it.ended.is_set().is_ok_and(|ended| ended);
@@ -135,7 +141,7 @@ impl Append<'_> {
     /// Captures in this call if the device gets to the launch soon, since only then is no engine
     /// stopped while memory is copied. Otherwise that is left to the helper.
     fn capture(&self, pass: &Pass, queue: &Arc<Queue>, selected: Selected) -> bool {
-        let (recorder, make) = (self.recorder, || self.call.forward() == 0);
+        let (recorder, make) = (self.recorder, || queue.call(|| self.call.forward() == 0));
         if !recorder.saves_memory() {
             return recorder.capture(pass, selected, &self.launch, make);
         }
@@ -154,7 +160,7 @@ impl Append<'_> {
         {
             let wait = &|timeout| {
                 // SAFETY: the application is appending to that list.
-                unsafe { pause.ended.signal_in(self.list, &[]) }?;
+                queue.call(|| unsafe { pause.ended.signal_in(self.list, &[]) })?;
                 queue.note_work(false);
                 gpu.poll(timeout, || pause.ended.is_set())
             };
@@ -176,7 +182,7 @@ impl Append<'_> {
         queue.note_work(true);
         // A synchronous list stops in the very call that appends the pause.
         queue.is_synchronous.then(|| helper::add(&job));
-        let accepted = pass.aside_if(queue.is_synchronous, || self.surround(pause));
+        let accepted = pass.aside_if(queue.is_synchronous, || queue.call(|| self.surround(pause)));
         if accepted && !queue.is_synchronous {
             helper::add(&job);
             waits.then(|| pass.aside(|| helper::wait(patience, || job.is_served())));
@@ -261,7 +267,7 @@ pub unsafe fn execute(
         if queue.is_synchronous {
             jobs.iter().for_each(helper::add);
         }
-        if pass.aside_if(queue.is_synchronous && has_waits, || call.forward()) != 0 {
+        if pass.aside_if(queue.is_synchronous && has_waits, || queue.call(|| call.forward())) != 0 {
             pass.aside(|| helper::cancel(&std::mem::take(&mut jobs)));
         } else if !queue.is_synchronous {
             jobs.iter().for_each(helper::add);

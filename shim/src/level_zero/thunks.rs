@@ -11,8 +11,8 @@ pub const MOST_DRIVERS: usize = 8;
 pub struct Events<'a> {
     pub signal: Handle,
     pub waits: &'a [Handle],
-    /// Appends the same command without its events.
-    pub append_bare: &'a dyn Fn() -> Status,
+    /// Appends the same command without its waits, and with another event to signal.
+    pub append_with: &'a dyn Fn(Handle) -> Status,
 }
 
 /// One function for each driver.
@@ -99,9 +99,9 @@ macro_rules! table_hooks {
         table_hooks!(
             @thunk $name ($($argument: $type,)* signal: Handle, count: u32, waits: *const Handle)
             |state, call, real| {
-                let append_bare = &|| real($($argument,)* Handle::NULL, 0, std::ptr::null());
+                let append_with = &|other| real($($argument,)* other, 0, std::ptr::null());
                 let waits = $crate::hook::array(waits, count);
-                $handler(state, call, &Events { signal, waits, append_bare }, $($value),*)
+                $handler(state, call, &Events { signal, waits, append_with }, $($value),*)
             }
         );
     };

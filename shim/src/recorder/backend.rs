@@ -43,6 +43,12 @@ pub trait Launch {
     /// Whether it is being added to a graph, and so does not run now.
     fn goes_into_graph(&self) -> bool;
 
+    /// Whether it is queued already, with the device stopped before it. Another thread's call may
+    /// then be waiting for it.
+    fn is_paused(&self) -> bool {
+        false
+    }
+
     /// The ordinal of its device. This is asked of launches that are not captured, so it is quick.
     fn ordinal(&self) -> Option<u32>;
 

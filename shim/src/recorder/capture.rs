@@ -8,12 +8,12 @@ use krec_capture::{
 };
 use krec_device::ErrorKind;
 
-use super::Recorder;
 use super::backend::{Context, Description, Failure, LastWords, Launch};
 use super::gate::Pass;
 use super::select::{Selected, Site};
 use super::snapshot::Snapshot;
 use super::survey::Globals;
+use super::{PATIENCE, Recorder};
 
 /// A capture whose prologue is on disk, and whose kernel has yet to end.
 struct Begun {
@@ -36,7 +36,10 @@ impl Recorder {
         let begun = self.output.check_open().and_then(|()| {
             let context = launch.context()?;
             context.check_available()?;
-            let closed = pass.close(timeout)?;
+            let (closed, alone) = match launch.is_paused() {
+                true => pass.close_regardless(timeout.min(PATIENCE)),
+                false => (pass.close(timeout)?, Ok(())),
+            };
             // Another thread may have taken the last place while this one waited.
             if !self.selector.has_room(&selected.site) {
                 return Ok(None);
@@ -48,7 +51,9 @@ impl Recorder {
                     .chain(&peers)
                     .try_for_each(|user| user.drain(timeout, true))?;
             }
-            Ok(Some((self.before(&selected, context, launch.describe()?)?, closed)))
+            let mut description = launch.describe()?;
+            description.warnings.extend(alone.is_err().then(|| NOT_ALONE.into()));
+            Ok(Some((self.before(&selected, context, description)?, closed)))
         });
 
         let prologue = begun.as_ref().ok().and_then(Option::as_ref).filter(|_| saves_memory);
@@ -218,6 +223,9 @@ fn mark_faulted(descriptor: &mut Descriptor, error: &str) -> String {
     (descriptor.status, descriptor.symptom) = (Status::Faulted, Some(Symptom::Fault));
     format!("the kernel faulted with {error}")
 }
+
+const NOT_ALONE: &str = "a thread was still in a call to the driver, perhaps waiting for this \
+    launch; if that call wrote meanwhile, the capture may hold its writes";
 
 const UNCHANGED: &str = "the launch changed no byte, so a match proves nothing about other launch \
     shapes; capture a launch that writes something new (KREC_SKIP, KREC_LAUNCH)";

@@ -89,6 +89,12 @@ impl Pass<'_> {
     /// Closes the gate, and waits for the threads that are passing. One may be blocked in the
     /// driver.
     pub fn close(&self, timeout: Duration) -> krec_device::Result<Closed<'_>> {
+        let (closed, waited) = self.close_regardless(timeout);
+        waited.map(|()| closed)
+    }
+
+    /// The same, but the gate stays closed behind a thread that is still passing.
+    pub fn close_regardless(&self, timeout: Duration) -> (Closed<'_>, krec_device::Result<()>) {
         self.flag().store(false, Release);
         let closed = Closed { gate: self.gate, _closer: self.gate.closer.lock() };
         self.gate.closed.store(true, SeqCst);
@@ -96,7 +102,7 @@ impl Pass<'_> {
         let waited = krec_device::poll(timeout, alone);
         // This thread is passing again by the time that the gate opens.
         self.flag().store(true, SeqCst);
-        waited.map(|()| closed)
+        (closed, waited)
     }
 }
 

@@ -38,3 +38,13 @@ fn a_program_may_exit_while_a_selected_launch_still_waits(lab: &Lab) {
         recording.gives_line("", 10, 1);
     }
 }
+
+#[apply(on_level_zero)]
+fn a_call_that_waits_for_the_paused_launch_does_not_cost_its_capture(lab: &Lab) {
+    lab.record("gates blocked-call regular", "KREC_TIMEOUT=1000").gives_line("", 7, 1);
+}
+
+#[apply(on_level_zero)]
+fn a_synchronous_append_leaves_its_kernel_to_other_threads(lab: &Lab) {
+    lab.record("gates shared-kernel", "").gives_line("", 7, 1);
+}

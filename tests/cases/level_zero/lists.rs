@@ -57,3 +57,8 @@ fn a_list_that_is_appended_to_an_immediate_one_is_captured_each_time(lab: &Lab) 
     let recording = lab.record("lists appended-to-immediate", "KREC_COUNT=all");
     recording.holds_launches(&[0, 1]).gives_lines(&[(7, 1), (14, 1)]);
 }
+
+#[apply(on_level_zero)]
+fn a_list_does_not_depend_on_arena_memory_that_it_never_named(lab: &Lab) {
+    lab.record("lists outlives-a-buffer", "").gives_line("", 7, 1);
+}

@@ -1,6 +1,9 @@
 // Launches that wait for an event, which the host signals only after it has submitted them.
 //
 // The first word of each scenario is the kind of list: `immediate` or `regular`.
+#include <pthread.h>
+#include <unistd.h>
+
 #include "commands.h"
 
 static long *data;
@@ -73,4 +76,51 @@ static void never_opened(void) {
     submit();
 }
 
-SCENARIOS({"late-input", late_input}, {"crowded", crowded}, {"never-opened", never_opened})
+static void *open_later(void *unused) {
+    usleep(200000);
+    ZE(zeEventHostSignal(gate));
+    return unused;
+}
+
+// A free that the driver makes wait for the launch is under way when the launch is reached.
+static void blocked_call(void) {
+    pthread_t thread;
+    start();
+    put_line(data, 0, 1);
+    long *copy = gpu_alloc_pinned(BYTES);
+    submit();
+    ZE(zeCommandListAppendMemoryCopy(immediate_on(compute_engine(0)), copy, data, BYTES, NULL, 1,
+                                     &done));
+    CHECK(pthread_create(&thread, NULL, open_later, NULL) == 0);
+    ze_memory_free_ext_desc_t blocking = {ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC, NULL,
+                                          ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE};
+    ZE(zeMemFreeExt(current_context(), &blocking, copy));
+    pthread_join(thread, NULL);
+    expect_line(data, 7, 1, NULL);
+}
+
+static void *launch_behind_the_gate(void *kernel) {
+    gpu_select(0);
+    ze_command_queue_desc_t engine = compute_engine(1);
+    engine.mode = ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+    ZE(zeCommandListAppendLaunchKernel(immediate_on(engine), kernel, &two_groups, NULL, 1, &gate));
+    return NULL;
+}
+
+// One thread's append waits for another, which first touches the same kernel.
+static void shared_kernel(void) {
+    pthread_t thread;
+    start();
+    put_line(data, 0, 1);
+    gate = new_event();
+    ze_kernel_handle_t kernel = prepared("add", data, 7);
+    CHECK(pthread_create(&thread, NULL, launch_behind_the_gate, kernel) == 0);
+    usleep(200000);
+    ZE(zeKernelSetGroupSize(kernel, 32, 1, 1));
+    ZE(zeEventHostSignal(gate));
+    pthread_join(thread, NULL);
+    expect_line(data, 7, 1, NULL);
+}
+
+SCENARIOS({"late-input", late_input}, {"crowded", crowded}, {"never-opened", never_opened},
+          {"blocked-call", blocked_call}, {"shared-kernel", shared_kernel})

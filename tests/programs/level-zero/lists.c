@@ -103,6 +103,20 @@ static void appended_to_immediate(void) {
     }
 }
 
+// An unrelated buffer is freed between the list's closing and its execution.
+static void outlives_a_buffer(void) {
+    gpu_open("arrays");
+    long *unrelated = gpu_alloc(4 * MIB), *from = new_line(0, 1), *data = new_line(0, 0);
+    ze_command_list_handle_t list = new_list();
+    ZE(zeCommandListAppendMemoryCopy(list, data, from, BYTES, NULL, 0, NULL));
+    ZE(zeCommandListAppendBarrier(list, NULL, 0, NULL));
+    append(list, prepared("add", data, 7));
+    ZE(zeCommandListClose(list));
+    gpu_free(unrelated);
+    execute(list);
+    expect_line(data, 7, 1, NULL);
+}
+
 SCENARIOS({"twice", twice}, {"together", together}, {"never-executed", never_executed},
           {"reset", reset}, {"changed-arguments", changed_arguments}, {"synchronous", synchronous},
-          {"appended-to-immediate", appended_to_immediate})
+          {"appended-to-immediate", appended_to_immediate}, {"outlives-a-buffer", outlives_a_buffer})

@@ -90,6 +90,13 @@ static void two_drivers(void) {
     open_library("libze_loader.so.1");
     CALL(zeInitDrivers, &count, drivers, &gpus);
     CHECK(count == 2);
+    // Without this flag the loader wraps handles, which not every runtime survives.
+    ze_driver_ddi_handles_ext_properties_t handles = {
+        .stype = ZE_STRUCTURE_TYPE_DRIVER_DDI_HANDLES_EXT_PROPERTIES};
+    ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES,
+                                         .pNext = &handles};
+    CALL(zeDriverGetProperties, drivers[0], &properties);
+    printf("tables in handles: %u\n", handles.flags);
     number_on(drivers[0], 10);
     number_on(drivers[1], 30);
 }

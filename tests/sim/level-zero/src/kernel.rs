@@ -146,7 +146,7 @@ impl Driver {
             if let &Some(Argument::Pointer(address)) = argument
                 && self.memory.find(address).is_some()
             {
-                self.memory.name(list.place.context, command, address, 1)?;
+                self.memory.name_argument(list.place.context, command, address, 1)?;
             }
         }
         Ok(kernel.clone())

@@ -100,9 +100,25 @@ impl Memory {
         self.regions.range(first..range.end).map(|(_, region)| region)
     }
 
+    /// As [`Self::name_argument`], for any other command than a launch. There Intel's driver keeps
+    /// a pointer to every mapping of the reservation (`addVirtualReservationToResidency`).
+    pub fn name(
+        &self,
+        context: Handle<Context>,
+        command: &mut Command,
+        start: usize,
+        size: usize,
+    ) -> Result<Option<Kind>> {
+        let kind = self.name_argument(context, command, start, size)?;
+        if let Some(reservation) = self.reserved_around(start) {
+            command.uses.extend(self.overlapping(&reservation).map(|mapping| mapping.id));
+        }
+        Ok(kind)
+    }
+
     /// Notes that `command` names these bytes, and gives their kind unless they are the
     /// application's own. They must lie in one allocation, or in mappings that adjoin.
-    pub fn name(
+    pub fn name_argument(
         &self,
         context: Handle<Context>,
         command: &mut Command,
@@ -125,10 +141,7 @@ impl Memory {
             if region.range.start <= reached && (is_mapping || regions.len() == 1) {
                 reached = region.range.end;
             }
-            // A list may outlive a mapping, if another takes its place.
-            if !is_mapping {
-                command.uses.push(region.id);
-            }
+            command.uses.push(region.id);
         }
         require!(reached >= range.end, InvalidSize, "{range:x?} leaves {:x?}", first.range);
         command.ranges.push(range);

@@ -60,6 +60,10 @@ impl Memory {
         reservation.range.contains(&address).then_some(reservation)
     }
 
+    pub(super) fn reserved_around(&self, address: usize) -> Option<Range<usize>> {
+        self.reservation(address).map(|reservation| reservation.range.clone())
+    }
+
     pub(super) fn is_reserved(&self, address: usize) -> bool {
         self.reservation(address).is_some()
     }
