@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Blob, Hash};
-use crate::{Address, Argument, BufferId, Dim3, Range, Size, text};
+use crate::{Address, Argument, Array, BufferId, Dim3, Handle, Range, Size, text};
 
 /// The version of the format that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -50,6 +50,12 @@ pub struct Descriptor {
     pub buffers: Vec<Buffer>,
     /// The image's variables.
     pub globals: Vec<Global>,
+    /// The tensor maps and the texture and surface objects in its arguments and memory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handles: Vec<Handle>,
+    /// The arrays behind its handles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arrays: Vec<Array>,
 }
 
 impl Descriptor {
@@ -58,9 +64,15 @@ impl Descriptor {
         format!("{}-{}-{}.json", text::file_stem(&self.kernel), self.launch_index, self.pack)
     }
 
-    /// Every captured piece of memory: the buffers, then the globals.
+    /// Every captured piece of memory: the buffers, then the globals, then the arrays.
     pub fn memory(&self) -> impl Iterator<Item = &Buffer> {
-        self.buffers.iter().chain(self.globals.iter().map(|global| &global.buffer))
+        let globals = self.globals.iter().map(|global| &global.buffer);
+        self.buffers.iter().chain(globals).chain(self.arrays.iter().map(|array| &array.buffer))
+    }
+
+    /// Whether `address` lies in a captured buffer or global.
+    pub fn holds(&self, address: Address) -> bool {
+        self.memory().any(|it| it.kind != BufferKind::Array && it.range().contains(address))
     }
 
     /// Every blob that it names in its pack.
@@ -69,9 +81,10 @@ impl Descriptor {
         self.image.parts.iter().copied().chain(memory)
     }
 
-    /// The size of the captured buffers, before deduplication.
+    /// The size of the captured buffers and arrays, before deduplication.
     pub fn memory_bytes(&self) -> Size {
-        self.buffers.iter().map(|buffer| buffer.size).sum()
+        let arrays = self.arrays.iter().map(|array| &array.buffer);
+        self.buffers.iter().chain(arrays).map(|buffer| buffer.size).sum()
     }
 
     /// The global that has this id, if it is not an allocation's.
@@ -146,6 +159,8 @@ words! {
         Pinned = "pinned",
         /// A variable of the image.
         Global = "global",
+        /// An array, which has no address.
+        Array = "array",
     }
 }
 

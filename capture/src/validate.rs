@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Buffer, Descriptor, Size};
+use crate::{Argument, Buffer, BufferKind, Descriptor, Handle, Size};
 
 /// No device has a larger allocation, and the chunk list of this one still fits in memory.
 const LARGEST_BUFFER: Size = Size::gib(1024);
@@ -32,7 +32,8 @@ pub(crate) fn validate(descriptor: &Descriptor) -> Result<(), String> {
         require!(part.size <= LARGEST_IMAGE, "its image claims {}", part.size);
     }
     check_memory(descriptor)?;
-    check_arguments(descriptor)
+    check_arguments(descriptor)?;
+    check_handles(descriptor)
 }
 
 fn check_memory(descriptor: &Descriptor) -> Result<(), String> {
@@ -72,6 +73,29 @@ fn check_arguments(descriptor: &Descriptor) -> Result<(), String> {
                 let held = descriptor.memory().any(|buffer| buffer.id == id);
                 require!(held, "argument {index} points into buffer {id}, which it does not hold");
             }
+        }
+    }
+    Ok(())
+}
+
+fn check_handles(descriptor: &Descriptor) -> Result<(), String> {
+    let is_array = |id| descriptor.arrays.iter().any(|array| array.buffer.id == id);
+    for Buffer { id, kind, .. } in descriptor.memory() {
+        require!(is_array(*id) == (*kind == BufferKind::Array), "buffer {id} cannot be {kind}");
+    }
+    let in_arguments = Size::of(&Argument::lay_out(&descriptor.arguments));
+    for (index, handle) in descriptor.handles.iter().enumerate() {
+        let Handle { bytes, edited, recipe, array, places } = handle;
+        require!([0, bytes.len()].contains(&edited.len()), "handle {index} has two sizes");
+        let held =
+            array.is_none_or(is_array) && recipe.address.is_none_or(|it| descriptor.holds(it));
+        require!(held, "handle {index} is over memory that it does not hold");
+        for place in places {
+            let room = place.buffer.map_or(Some(in_arguments), |id| {
+                descriptor.memory().find(|it| it.id == id && !is_array(id)).map(|it| it.size)
+            });
+            let end = Size(place.offset.0.saturating_add(bytes.len() as u64));
+            require!(room.is_some_and(|room| end <= room), "handle {index} lies outside its place");
         }
     }
     Ok(())

@@ -5,6 +5,7 @@
 pub mod arena;
 pub mod cuda;
 mod error;
+pub mod handles;
 pub mod hip;
 pub mod level_zero;
 pub mod streams;
@@ -124,6 +125,11 @@ pub trait Kernel {
 
     /// The largest launch that it accepts on this device.
     fn limits(&self) -> Result<Limits>;
+
+    /// What makes the handles that it takes.
+    fn handle_maker(&self) -> Result<Box<dyn handles::HandleMaker + '_>> {
+        Err(ErrorKind::Unavailable.because("krec makes no handles on this vendor's devices"))
+    }
 
     /// Runs it, and returns the time between device events before and after it.
     ///

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::{Device, Result, poll};
 
-const STAGING_SIZE: usize = 4 << 20;
+pub(crate) const STAGING_SIZE: usize = 4 << 20;
 // These have the same values in cuda.h and in hip_runtime_api.h.
 const EVENT_DISABLE_TIMING: c_uint = 2;
 const CAPTURE_MODE_RELAXED: c_uint = 2;
@@ -220,7 +220,10 @@ impl Transfers {
 }
 
 /// Queues `work` on krec's stream, and waits for it.
-fn run(device: &impl StreamDevice, work: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
+pub(crate) fn run(
+    device: &impl StreamDevice,
+    work: impl FnOnce(Stream) -> Result<()>,
+) -> Result<()> {
     let (_entered, transfers) = (device.enter()?, device.transfers());
     let stream = transfers.stream(device.calls())?;
     work(stream)?;
@@ -228,7 +231,7 @@ fn run(device: &impl StreamDevice, work: impl FnOnce(Stream) -> Result<()>) -> R
     unsafe { device.mark(stream) }?.wait(transfers.timeout)
 }
 
-fn with_staging(
+pub(crate) fn with_staging(
     device: &impl StreamDevice,
     work: impl FnOnce(*mut u8) -> Result<()>,
 ) -> Result<()> {

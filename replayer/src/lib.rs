@@ -19,6 +19,7 @@
 mod diagnose;
 pub mod element;
 mod error;
+mod handles;
 mod memory;
 mod outcome;
 mod placement;

@@ -6,6 +6,7 @@ use krec_capture::store::{CHUNK_SIZE, Hash, StoreReader};
 use krec_capture::{Address, Buffer, Descriptor, Global, Range, Size, printable};
 use krec_device::{Device, ErrorKind, Kernel};
 
+use crate::handles::Handles;
 use crate::placement::Placement;
 use crate::relocation::{Move, Relocation};
 use crate::{Error, Result};
@@ -18,6 +19,7 @@ pub struct Memory<'a> {
     pub store: &'a StoreReader,
     pub regions: Vec<Region<'a>>,
     pub relocation: Relocation,
+    pub handles: Handles<'a>,
 }
 
 /// A buffer or a global, and where it is now.
@@ -41,7 +43,7 @@ impl<'a> Memory<'a> {
         store: &'a StoreReader,
         descriptor: &'a Descriptor,
         placement: &Placement,
-        kernel: &dyn Kernel,
+        kernel: &'a dyn Kernel,
     ) -> Result<Self> {
         let placed = |buffer: &'a Buffer| Region {
             buffer,
@@ -61,7 +63,14 @@ impl<'a> Memory<'a> {
         let slots = regions.iter().flat_map(|region| &region.slots);
         let loaded: HashMap<_, _> = slots.map(|slot| (slot.recorded, slot.loaded)).collect();
         let relocation = Relocation::new(regions.iter().map(moved).collect(), loaded);
-        Ok(Self { device, store, regions, relocation })
+        let handles = Handles::new(device, kernel, descriptor, &relocation)?;
+        regions.extend(descriptor.arrays.iter().map(|array| Region {
+            buffer: &array.buffer,
+            global: None,
+            start: handles.twin(array.buffer.id),
+            slots: Vec::new(),
+        }));
+        Ok(Self { device, store, regions, relocation, handles })
     }
 
     /// Writes the prologue, and returns how many pointers in it were relocated.
@@ -97,7 +106,7 @@ impl<'a> Memory<'a> {
                 write(slot.offset, &slot.loaded.0.to_le_bytes())?;
             }
         }
-        Ok(relocated)
+        Ok(relocated + self.handles.before_launch()?)
     }
 
     /// Writes `bytes` unless they are there: the loader may have put a constant in read-only memory.

@@ -55,6 +55,7 @@ pub(crate) fn replay_watched(
     let (launch, in_arguments) = relocated_launch(descriptor, options, &mut memory);
 
     let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
+    outcome.warnings.extend(memory.handles.warning());
     for repetition in 0..options.repetitions.get() {
         outcome.relocated_pointers = in_arguments + memory.restore()?;
         watch(Some(&outcome));
@@ -74,9 +75,11 @@ pub(crate) fn replay_watched(
         }
         if outcome.ending != Ending::Finished {
             // Freeing memory or unloading code would wait for a kernel that is still running.
+            std::mem::forget(memory);
             let _ = ManuallyDrop::new((placement, kernel));
             return Ok(outcome.conclude(descriptor, options));
         }
+        memory.handles.after_launch()?;
         // Once two launches are known to differ, there is no more to learn.
         if compares && outcome.digests.first() == outcome.digests.last() {
             let matched_so_far = outcome.mismatches.is_empty();
@@ -136,7 +139,8 @@ fn relocated_launch(
 ) -> (Launch, u64) {
     let (mut arguments, mut attributes) =
         (descriptor.arguments.clone(), descriptor.attributes.clone());
-    let relocated = memory.relocation.apply_to_arguments(&mut arguments);
+    let relocated = memory.relocation.apply_to_arguments(&mut arguments)
+        + memory.handles.apply_to_arguments(&mut arguments);
     for address in attributes.iter_mut().filter_map(|attribute| attribute.address.as_mut()) {
         *address = memory.relocation.apply(*address);
     }

@@ -12,6 +12,7 @@ use super::sys::CUdevice_attribute::*;
 use super::sys::CUfunction_attribute::{self, *};
 use super::sys::{CUfunction, CUmodule};
 use super::{Context, status};
+use crate::handles::HandleMaker;
 use crate::streams::{self, StreamDevice};
 use crate::table::c_string;
 use crate::{ErrorKind, Kernel, Launch, Limits, Result};
@@ -136,6 +137,10 @@ impl Kernel for Function<'_> {
             shared_bytes: device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 .saturating_sub(static_shared),
         })
+    }
+
+    fn handle_maker(&self) -> Result<Box<dyn HandleMaker + '_>> {
+        Ok(Box::new(super::handles::Maker::new(self.context)?))
     }
 
     unsafe fn launch(&self, launch: &Launch, timeout: Duration) -> Result<Duration> {

@@ -13,6 +13,7 @@ use krec_image::Contents;
 use super::attributes::replay_jit_options;
 use super::sys::{CUjitInputType, CUlinkState, CUmodule};
 use super::{Context, Function};
+use crate::handles::HandleMaker;
 use crate::streams::StreamDevice;
 use crate::table::{c_string, terminated};
 use crate::{ErrorKind, Kernel, Launch, Limits, Result};
@@ -141,6 +142,10 @@ impl Kernel for LoadedKernel<'_> {
 
     fn limits(&self) -> Result<Limits> {
         self.function.limits()
+    }
+
+    fn handle_maker(&self) -> Result<Box<dyn HandleMaker + '_>> {
+        self.function.handle_maker()
     }
 
     unsafe fn launch(&self, launch: &Launch, timeout: Duration) -> Result<Duration> {

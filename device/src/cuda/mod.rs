@@ -8,6 +8,7 @@ pub mod attributes;
 mod context;
 mod driver;
 mod function;
+pub mod handles;
 mod load;
 mod memory;
 pub mod status;

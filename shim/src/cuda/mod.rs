@@ -10,6 +10,8 @@ mod launch;
 mod memory;
 mod pointers;
 mod resolver;
+mod tensor_maps;
+mod textures;
 
 use std::ptr;
 use std::sync::OnceLock;

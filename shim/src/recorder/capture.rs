@@ -126,6 +126,8 @@ impl Recorder {
                 arguments,
                 buffers: Vec::new(),
                 globals: Vec::new(),
+                handles: Vec::new(),
+                arrays: Vec::new(),
             };
             if self.saves_memory() {
                 let globals = Globals {
@@ -138,6 +140,7 @@ impl Recorder {
                     &mut descriptor,
                     &self.memory,
                     &globals,
+                    self.handles.search(&context, &image, &site.kernel),
                     &self.settings,
                 )?;
                 descriptor.status = Status::NoEpilogue;

@@ -27,19 +27,15 @@ pub const MEMORY: Gap = Gap {
     ),
 };
 
-pub const TEXTURE: Gap = Gap {
-    consequence: "a kernel that uses arrays, textures or surfaces will not replay",
-    caveat: Some("the program has arrays, textures or surfaces, which replay does not recreate"),
+/// The search for handles warns in the captures that may use one.
+pub const TEXTURE_REFERENCE: Gap = Gap {
+    consequence: "a kernel that uses a texture or surface reference will not replay",
+    caveat: None,
 };
 
 pub const IMAGE: Gap = Gap {
     consequence: "a kernel that uses images or samplers will not replay",
     caveat: Some("the program has images or samplers, which replay does not recreate"),
-};
-
-pub const TENSOR_MAP: Gap = Gap {
-    consequence: "a kernel that uses a tensor map may not replay",
-    caveat: Some("the program has tensor maps; replay passes their bytes as they were recorded"),
 };
 
 pub const CONTEXT: Gap = Gap {

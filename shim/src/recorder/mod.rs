@@ -9,6 +9,7 @@ mod buffers;
 mod capture;
 pub mod gaps;
 mod gate;
+pub mod handles;
 pub mod image;
 mod ledger;
 pub mod mappings;
@@ -50,6 +51,8 @@ pub struct Recorder {
     pub selector: Selector,
     /// The application's allocations, and the arenas that serve them.
     pub memory: Allocations,
+    /// Its tensor maps, textures and surfaces.
+    pub handles: handles::Handles,
     /// What there is to report.
     pub ledger: Ledger,
 }
@@ -70,6 +73,7 @@ impl Recorder {
             selector: Selector::new(settings.clone()),
             output: Output::new(&settings),
             memory: Allocations::new(settings.clone(), job),
+            handles: Default::default(),
             ledger: Ledger::default(),
             settings,
         }

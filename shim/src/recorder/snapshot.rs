@@ -10,6 +10,7 @@ use krec_image::Relocation;
 use krec_settings::{Memory, Settings};
 
 use super::backend::{Context, Failure, same};
+use super::handles::{Arrays, Search};
 use super::memory::{Allocations, Domain};
 use super::reach::{Reach, Region};
 use super::survey::{Globals, Owners, Sharing, Survey};
@@ -25,12 +26,19 @@ pub struct Snapshot {
     /// A context may be unable to read another's buffer, so each is read through its owner.
     owners: Owners,
     sharing: Sharing,
+    arrays: Arrays,
     piece: Vec<u8>,
 }
 
 impl Snapshot {
     pub fn new(context: Arc<dyn Context>) -> Self {
-        Self { context, owners: Owners::new(), sharing: Sharing::default(), piece: Vec::new() }
+        Self {
+            context,
+            owners: Owners::new(),
+            sharing: Sharing::default(),
+            arrays: Arrays::default(),
+            piece: Vec::new(),
+        }
     }
 
     /// Marks the descriptor's pointers, and fills in the buffers and globals that the settings ask
@@ -41,6 +49,7 @@ impl Snapshot {
         descriptor: &mut Descriptor,
         memory: &Allocations,
         globals: &Globals,
+        mut search: Search,
         settings: &Settings,
     ) -> Result<(), Failure> {
         let Survey { regions, surroundings, owners, sharing } =
@@ -49,6 +58,8 @@ impl Snapshot {
         let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
         let mut reach = Reach::new(regions.clone(), granule);
         reach.follow_arguments(&mut descriptor.arguments, &surroundings);
+        let known = regions.iter().map(|region| region.range).chain(surroundings.plans.clone());
+        search.in_arguments(&descriptor.arguments, known, &mut reach);
         let is_here = |id| Domain::of(&**self.owner(id)) == Domain::of(&*self.context);
         reach.add_where(|region| match region.kind {
             BufferKind::Global if !globals.unused.contains(&region.range.start) => true,
@@ -58,14 +69,17 @@ impl Snapshot {
         let by_address: HashMap<_, _> =
             globals.placed.iter().map(|(global, range)| (range.start, global)).collect();
 
-        while let Some(Region { id, kind, range }) = reach.next() {
+        while let Some(region @ Region { id, kind, range }) = reach.next() {
             for user in self.sharing.users.get(&id).into_iter().flatten().chain([self.owner(id)]) {
                 if !drained.iter().any(|idle| same(idle, &**user)) {
                     user.drain(settings.timeout, true)?;
                     drained.push(user.clone());
                 }
             }
-            let follow = |address, bytes: &[u8]| reach.follow_memory(address, bytes);
+            let follow = |address, bytes: &[u8]| {
+                reach.follow_memory(address, bytes);
+                search.in_memory(region, address, bytes, &mut reach);
+            };
             let prologue = self.save(store, id, range, follow)?;
             let buffer = Buffer {
                 id,
@@ -88,6 +102,7 @@ impl Snapshot {
         descriptor.warnings.extend(self.sharing.warnings(|id| held.contains(&id)));
         descriptor.buffers.sort_by_key(|buffer| buffer.address);
         descriptor.globals.sort_by(|one, other| one.name.cmp(&other.name));
+        self.arrays = search.finish(store, descriptor, memory)?;
         Ok(())
     }
 
@@ -102,7 +117,7 @@ impl Snapshot {
             let after = self.save(store, buffer.id, buffer.range(), |_, _| ())?;
             buffer.epilogue = (after != buffer.prologue).then_some(after);
         }
-        Ok(())
+        self.arrays.epilogue(store, descriptor)
     }
 
     fn owner(&self, id: BufferId) -> &Arc<dyn Context> {

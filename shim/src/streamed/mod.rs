@@ -9,6 +9,7 @@ mod contexts;
 pub mod functions;
 pub mod graphs;
 pub mod memory;
+pub mod objects;
 pub mod streams;
 pub mod unhandled;
 

@@ -13,6 +13,5 @@ macro_rules! hooks_for {
 }
 
 hooks_for! {
-    graph_launch: GRAPH_LAUNCH, old_launch: LAUNCH, memory: MEMORY, texture: TEXTURE,
-    tensor_map: TENSOR_MAP, context: CONTEXT
+    graph_launch: GRAPH_LAUNCH, old_launch: LAUNCH, memory: MEMORY, context: CONTEXT
 }

@@ -1,0 +1,102 @@
+//! Addresses in no buffer, which for some kernels may be those of functions or of the device heap.
+
+use std::collections::BTreeSet;
+
+use krec_capture::{Address, Descriptor, Range, Size};
+use krec_device::Device;
+use krec_image::Uses;
+
+/// Below this, a value is more likely two small integers. Where the address of a function is that
+/// small it is an offset in its image, and the same in every run.
+const LOWEST: u64 = 1 << 40;
+/// One is enough for a warning. More are kept since the loader may account for some.
+const MOST_KEPT: usize = 1 << 16;
+
+pub struct Strays {
+    uses: Uses,
+    /// Whether any kernel of the image allocates, and so may have left this one a pointer.
+    image_has_heap: bool,
+    /// All the memory that krec knows of, by address and disjoint.
+    known: Vec<Range>,
+    found: BTreeSet<Address>,
+}
+
+impl Strays {
+    pub fn new(uses: Uses, image_has_heap: bool) -> Self {
+        Self { uses, image_has_heap, known: Vec::new(), found: BTreeSet::new() }
+    }
+
+    fn matter(&self) -> bool {
+        self.uses.function_pointers || self.image_has_heap && !self.uses.heap
+    }
+
+    /// Says which addresses are accounted for.
+    pub fn allow(&mut self, known: impl Iterator<Item = Range>) {
+        if self.matter() {
+            self.known.extend(known);
+            self.known.sort();
+            self.known.dedup_by(|next, last| {
+                let overlap = last.overlaps(*next);
+                *last = if overlap { last.hull(*next) } else { *last };
+                overlap
+            });
+        }
+    }
+
+    /// Looks at the aligned words of `bytes`, which lie at `address`.
+    pub fn look(&mut self, address: Address, bytes: &[u8]) {
+        if !self.matter() {
+            return;
+        }
+        for (_, value) in address.words(bytes).filter(|(_, it)| it.0 >= LOWEST && it.is_plausible())
+        {
+            let below = self.known[..self.known.partition_point(|it| it.start <= value)].last();
+            if below.is_none_or(|it| it.distance(value) > Size::ZERO)
+                && self.found.len() < MOST_KEPT
+            {
+                self.found.insert(value);
+            }
+        }
+    }
+
+    /// Adds the warnings that the kernel's code and the values call for.
+    pub fn warn(
+        mut self,
+        device: &dyn Device,
+        descriptor: &mut Descriptor,
+    ) -> krec_device::Result<()> {
+        if self.uses.heap {
+            descriptor.warnings.push(
+                "the kernel can call malloc or free; the device heap is not captured, so replay \
+                 starts with an empty one, at other addresses"
+                    .into(),
+            );
+        }
+        // Replay changes a copy of what the loader wrote along with the original.
+        for global in descriptor.globals.iter().filter(|global| !global.loader_slots.is_empty()) {
+            if self.found.is_empty() {
+                break;
+            }
+            let mut bytes = vec![0; global.buffer.size.as_usize()];
+            device.read(global.buffer.address, &mut bytes)?;
+            let slots = global.loader_slots.iter();
+            for loaded in slots.filter_map(|slot| Address::read(&bytes, slot.as_usize())) {
+                self.found.remove(&loaded);
+            }
+        }
+        let Some(first) = self.found.first() else { return Ok(()) };
+        let (cause, guess) = match (self.uses.function_pointers, self.image_has_heap) {
+            (true, false) => ("the kernel calls through pointers", "is a function's address"),
+            (true, true) => (
+                "the kernel calls through pointers, its image allocates",
+                "is a function's address or points into the device heap",
+            ),
+            (false, _) => ("another kernel of its image allocates", "points into the device heap"),
+        };
+        descriptor.warnings.push(format!(
+            "{cause}, and the launch holds {first}, which is in no known buffer; if that {guess}, \
+             it is not valid at replay"
+        ));
+        Ok(())
+    }
+}
