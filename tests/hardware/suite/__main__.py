@@ -102,13 +102,15 @@ def run_steps(steps: list[Step], work: Path, is_simulated: bool, deadline: float
     def run(step: Step, deadline: float) -> Result:
         if step.needs_runtime and is_simulated:
             return Result(step.name, "SKIP", 0, NO_RUNTIME)
+        if step.needs_simulator and not is_simulated:
+            return Result(step.name, "SKIP", 0, "it tests the suite, on a simulated device")
         result = perform(step, work, deadline)
         print(f"{result.name}: {result.verdict}", file=sys.stderr, flush=True)
         return result
 
     alone = [step for step in steps if step.alone]
     shared_deadline = deadline - sum(min(step.seconds, RESERVED_SECONDS) for step in alone)
-    with ThreadPoolExecutor(min(6, len(os.sched_getaffinity(0)))) as pool:
+    with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
         running = [pool.submit(run, step, shared_deadline) for step in steps if not step.alone]
     return [it.result() for it in running] + [run(step, deadline) for step in alone]
 

@@ -16,14 +16,12 @@ KREC = BIN / "krec"
 #: A framework's first import may come from a cold disk.
 FRAMEWORK_SECONDS = 150
 
-# JAX would take three quarters of the device from the steps beside it, and CuPy would leave its
-# compiled kernels in the home folder.
-FRAMEWORK_ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "CUPY_CACHE_IN_MEMORY": "1"}
 
-
-def record(space: Workspace, command: Command, env: Mapping[str, str]) -> tuple[Output, Path]:
+def record(
+    space: Workspace, command: Command, env: Mapping[str, str], name: str = "krec-out"
+) -> tuple[Output, Path]:
     """Runs a command that succeeded without the shim. Gives its output and its recording."""
-    recording = space.recordings / "krec-out"
+    recording = space.recordings / name
     env = {"KREC_LOG": "debug", **env}
     output = space.attempt([KREC, "record", "-o", recording, "--", *command], env)
     if output.status != 0:
@@ -75,7 +73,7 @@ def round_trip(
 
 
 def framework(name: str, *arguments: str) -> Step:
-    action = partial(round_trip, command=probe(*arguments), env=FRAMEWORK_ENV)
+    action = partial(round_trip, command=probe(*arguments))
     return Step(name, FRAMEWORK_SECONDS, action, needs_runtime=True)
 
 

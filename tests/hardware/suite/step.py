@@ -138,6 +138,7 @@ class Step:
     #: Returns the measured answer, or raises Failed or Skipped.
     action: Callable[[Workspace], str]
     needs_runtime: bool = False
+    needs_simulator: bool = False
     #: It runs after the others, with the device to itself.
     alone: bool = False
 

@@ -4,6 +4,8 @@ from functools import partial
 
 from probes import NVCC
 from suite.cuda import questions
+from suite.cuda.application import survey
+from suite.cuda.rules import rules
 from suite.hint import address_hint
 from suite.recording import FRAMEWORK_SECONDS, count_launches, framework, round_trip
 from suite.step import Step, probe
@@ -20,6 +22,21 @@ def _count(library: str) -> Step:
     return Step(f"count-{library}", FRAMEWORK_SECONDS, action, needs_runtime=True)
 
 
+def _application(name: str, *arguments: str, **env: str) -> Step:
+    command = probe(f"cuda.in_{arguments[0]}", *arguments[1:])
+    # Each step's share of the host's cores is small.
+    env = {"OMP_NUM_THREADS": "2", **env}
+    action = partial(survey, command=command, env=env, only_graphs="graphs" in arguments)
+    return Step(name, APPLICATION_SECONDS, action, needs_runtime=True)
+
+
+def _torch(name: str, **env: str) -> Step:
+    return _application(f"torch-{name}", "pytorch", name, **env)
+
+
+#: For three runs, and a replay of each kernel.
+APPLICATION_SECONDS = 220
+
 _LAUNCHES = probe("cuda.launches")
 _RESERVE = probe("cuda.reserve")
 
@@ -33,6 +50,21 @@ STEPS = [
     Step("wrapper-rdc", 30, questions.own_wrapper),
     Step("driver-api", 45, lambda space: round_trip(space, _LAUNCHES)),
     Step("count-driver", 30, lambda space: count_launches(space, _LAUNCHES, _LAUNCHES)),
+    Step("rules", 120, rules, needs_simulator=True),
+    _torch("transformer"),
+    _torch("compile", TORCHINDUCTOR_COMPILE_THREADS="1"),
+    _torch("eager"),
+    _torch("graphs"),
+    _torch("expandable", PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True"),
+    # JAX would take three quarters of the device, and choose kernels by timing them.
+    _application(
+        "jax",
+        "jax",
+        XLA_PYTHON_CLIENT_PREALLOCATE="false",
+        XLA_FLAGS="--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0",
+    ),
+    _application("cupy", "cupy"),
+    _application("triton-maps", "triton"),
     _nvcc("static", "static"),
     framework("torch-float32", "pytorch", "float32"),
     framework("torch-bfloat16", "pytorch", "bfloat16"),
@@ -42,8 +74,6 @@ STEPS = [
     _count("cublas"),
     _count("cublaslt"),
     _count("cudnn"),
-    framework("cupy", "arrays", "cupy"),
-    framework("jax", "arrays", "jax"),
     _nvcc("eager", "static", CUDA_MODULE_LOADING="EAGER"),
     Step("wrapper-cublas", 60, questions.cublas_wrappers, needs_runtime=True),
     Step(
