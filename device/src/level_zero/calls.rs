@@ -29,6 +29,7 @@ calls! {
     fn zeCommandListCreateImmediate(
         context: Handle, device: Handle, desc: *const ze_command_queue_desc_t, out: *mut Handle);
     fn zeCommandListDestroy(list: Handle);
+    fn zeCommandListGetGraphExt(list: Handle, out: *mut Handle);
     fn zeCommandListHostSynchronize(list: Handle, timeout: u64);
     fn zeCommandListAppendBarrier(list: Handle, signal: Handle, count: u32, waits: *const Handle);
     fn zeCommandListAppendWaitOnEvents(list: Handle, count: u32, waits: *const Handle);

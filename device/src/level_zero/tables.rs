@@ -46,7 +46,7 @@ pub const TABLES: &[Table] = tables! {
         36 AppendLaunchKernelWithParameters, 37 AppendLaunchKernelWithArguments,
         38 AppendMemoryCopyWithParameters, 39 AppendMemoryFillWithParameters,
         40 ImmediateAppendCommandListsWithParameters, 45 BeginGraphCaptureExt,
-        46 BeginCaptureIntoGraphExt, 48 EndGraphCaptureExt, 50 AppendGraphExt,
+        46 BeginCaptureIntoGraphExt, 48 EndGraphCaptureExt, 49 GetGraphExt, 50 AppendGraphExt,
         51 AppendHostFunction,
     }
     12 CommandListExp "zeCommandList" { 0 CreateCloneExp, 1 ImmediateAppendCommandListsExp }
@@ -69,4 +69,6 @@ pub const TABLES: &[Table] = tables! {
         6 SetArgumentValue, 7 SetIndirectAccess, 10 GetProperties,
     }
     24 KernelExp "zeKernel" { 0 SetGlobalOffsetExp }
+    30 Graph "zeGraph" { 3 InstantiateExt, 6 DestroyExt }
+    31 ExecutableGraph "zeExecutableGraph" { 1 DestroyExt }
 };

@@ -10,7 +10,9 @@ use krec_device::level_zero::abi::*;
 use super::drivers::{self, Driver};
 use super::launch::{Groups, Request};
 use super::thunks::{Events, for_each_driver, table_hooks};
-use super::{Call, contexts, handle_tables, kernels, lists, memory, modules, queues, submit};
+use super::{
+    Call, contexts, graphs, handle_tables, kernels, lists, memory, modules, queues, submit,
+};
 use crate::recorder::gaps;
 
 /// An argument that is only passed on.
@@ -22,7 +24,8 @@ table_hooks! {
         zeGetCommandQueueProcAddrTable, zeGetCommandListProcAddrTable,
         zeGetCommandListExpProcAddrTable, zeGetImageProcAddrTable, zeGetSamplerProcAddrTable,
         zeGetMemProcAddrTable, zeGetVirtualMemProcAddrTable, zeGetModuleProcAddrTable,
-        zeGetKernelProcAddrTable, zeGetKernelExpProcAddrTable
+        zeGetKernelProcAddrTable, zeGetKernelExpProcAddrTable, zeGetGraphProcAddrTable,
+        zeGetExecutableGraphProcAddrTable
     ];
     tables {
         [zeInit](flags: u32) => drivers::start{};
@@ -129,15 +132,20 @@ table_hooks! {
             signal: Handle, count: u32, waits: Any
         ) => lists::append{list, true};
 
-        [zeCommandListBeginGraphCaptureExt](list: Handle, next: Any) => lists::begin_graph{list};
+        [zeCommandListBeginGraphCaptureExt](list: Handle, next: Any)
+            => graphs::begin{list, Handle::NULL};
         [zeCommandListBeginCaptureIntoGraphExt](list: Handle, graph: Handle, next: Any)
-            => lists::begin_graph{list};
-        [zeCommandListEndGraphCaptureExt](list: Handle, next: Any, out: Any)
-            => lists::end_graph{list};
-
+            => graphs::begin{list, graph};
+        [zeCommandListEndGraphCaptureExt](list: Handle, next: Any, out: *mut Handle)
+            => graphs::end{list, out};
+        [zeGraphInstantiateExt](graph: Handle, next: Any, out: *mut Handle)
+            => lists::clone{graph, out};
+        [zeGraphDestroyExt](graph: Handle) => graphs::destroy{graph};
+        [zeExecutableGraphDestroyExt](graph: Handle) => lists::destroy{graph};
         [zeCommandListAppendGraphExt](
             list: Handle, graph: Handle, next: Any, signal: Handle, count: u32, waits: Any
-        ) => lists::unhandled{list, gaps::GRAPH_LAUNCH};
+        ) => graphs::append{list, graph};
+
         [zeCommandListAppendLaunchMultipleKernelsIndirect](
             list: Handle, most: u32, kernels: Any, launches: Any, groups: Any,
             signal: Handle, count: u32, waits: Any
@@ -212,14 +220,19 @@ table_hooks! {
         ) => lists::command{list};
     }
     extensions {
-        [zeCommandListBeginGraphCaptureExp](list: Handle, next: Any) => lists::begin_graph{list};
+        [zeCommandListBeginGraphCaptureExp](list: Handle, next: Any)
+            => graphs::begin{list, Handle::NULL};
         [zeCommandListBeginCaptureIntoGraphExp](list: Handle, graph: Handle, next: Any)
-            => lists::begin_graph{list};
-        [zeCommandListEndGraphCaptureExp](list: Handle, out: Any, next: Any)
-            => lists::end_graph{list};
+            => graphs::begin{list, graph};
+        [zeCommandListEndGraphCaptureExp](list: Handle, out: *mut Handle, next: Any)
+            => graphs::end{list, out};
+        [zeCommandListInstantiateGraphExp](graph: Handle, out: *mut Handle, next: Any)
+            => lists::clone{graph, out};
+        [zeGraphDestroyExp](graph: Handle) => graphs::destroy{graph};
+        [zeExecutableGraphDestroyExp](graph: Handle) => lists::destroy{graph};
         [zeCommandListAppendGraphExp](
             list: Handle, graph: Handle, next: Any, signal: Handle, count: u32, waits: Any
-        ) => lists::unhandled{list, gaps::GRAPH_LAUNCH};
+        ) => graphs::append{list, graph};
         [zexCommandListAppendVariableLaunchKernel](
             list: Handle, kernel: Handle, groups: Handle, signal: Handle, count: u32, waits: Any
         ) => lists::unhandled{list, gaps::LAUNCH};

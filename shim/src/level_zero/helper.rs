@@ -278,6 +278,19 @@ pub fn withdraw_each(pauses: &[Arc<Pause>]) {
     }
 }
 
+/// Waits until no other queue than `queue` has a job at `pauses`, or opens them: a pause serves one
+/// arrival at a time.
+pub fn reserve_for(queue: &Arc<Queue>, pauses: &[Arc<Pause>]) {
+    let is_foreign = |job: &Arc<Job>| {
+        !Arc::ptr_eq(&job.queue, queue) && pauses.iter().any(|pause| job.is_at(pause))
+    };
+    if !wait(patience(queue), || !PENDING.lock().jobs.iter().any(is_foreign)) {
+        for job in take(is_foreign) {
+            job.give_up(&Failure::Other("its graph was launched on two lists at once".into()));
+        }
+    }
+}
+
 /// This was registered after the driver's own handlers, so it stops the helper before they run.
 extern "C" fn at_exit() {
     // A forked child has no helper, and may have its locks.

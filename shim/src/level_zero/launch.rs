@@ -91,7 +91,6 @@ pub struct Launch<'a> {
     pub context: &'a Arc<Context>,
     /// An indirect launch has no groups here until it runs.
     pub shape: Shape,
-    pub goes_into_graph: bool,
     pub is_paused: bool,
     pub details: Details<'a>,
     /// Waits for the kernel.
@@ -136,15 +135,7 @@ impl Frozen {
     pub fn launch(&self) -> Launch<'_> {
         let Self { entry, context, shape, description, .. } = self;
         let details = Details::Frozen(description);
-        Launch {
-            entry,
-            context,
-            shape: *shape,
-            goes_into_graph: false,
-            is_paused: false,
-            details,
-            wait: NO_WAIT,
-        }
+        Launch { entry, context, shape: *shape, is_paused: false, details, wait: NO_WAIT }
     }
 
     /// Reads the counts of an indirect launch that is about to run.
@@ -162,10 +153,6 @@ impl backend::Launch for Launch<'_> {
 
     fn shape(&self) -> Shape {
         self.shape
-    }
-
-    fn goes_into_graph(&self) -> bool {
-        self.goes_into_graph
     }
 
     fn is_paused(&self) -> bool {

@@ -109,14 +109,3 @@ pub unsafe fn unhandled(state: &State, call: &Call, handle: Handle, gap: Gap) ->
     note_work(state, handle, true);
     state.recorder.unhandled(call, gap)
 }
-
-pub unsafe fn begin_graph(state: &State, call: &Call, handle: Handle) -> Status {
-    state.recorder.between_captures(|| call.then(|| state.capturing.add(handle, ())))
-}
-
-/// A capture that has been spoilt ends with an error, and ends all the same.
-pub unsafe fn end_graph(state: &State, call: &Call, handle: Handle) -> Status {
-    call.forward();
-    state.capturing.take(handle);
-    call.forward()
-}

@@ -8,6 +8,7 @@
 mod calls;
 mod contexts;
 mod drivers;
+mod graphs;
 mod handle_tables;
 mod helper;
 mod kernels;
@@ -47,11 +48,12 @@ pub struct State {
     drivers: Mutex<Vec<Handle>>,
     contexts: Handles<contexts::Scope>,
     queues: Handles<queues::Queue>,
+    /// The regular lists, and the graphs.
     lists: Handles<lists::List>,
     modules: Handles<modules::Module>,
     kernels: Handles<kernels::Kernel>,
     /// The lists on which the application has begun to capture a graph.
-    capturing: Handles<()>,
+    capturing: Handles<graphs::Capture>,
     /// The first address of each buffer whose free has been put off.
     postponed: Handles<()>,
 }

@@ -15,7 +15,7 @@ use super::lists::{self, List};
 use super::pause::Pause;
 use super::queues::Queue;
 use super::thunks::Events;
-use super::{Call, State};
+use super::{Call, State, graphs};
 use crate::hook::{Status, array};
 use crate::recorder::backend::{Context, Failure};
 use crate::recorder::{Decision, Pass, Recorder, Selected};
@@ -28,6 +28,7 @@ struct Append<'a> {
     list: Handle,
     launch: Launch<'a>,
     groups: Groups,
+    into_graph: bool,
 }
 
 pub unsafe fn launch(
@@ -38,9 +39,14 @@ pub unsafe fn launch(
     kernel: Handle,
     Request { groups, cooperative, state: given }: Request,
 ) -> Status {
-    let queue = state.queues.get(list);
-    let regular = queue.is_none().then(|| state.lists.get(list)).flatten();
-    let context = queue.as_ref().map(|it| &it.context).or(regular.as_ref().map(|it| &it.context));
+    let mut queue = state.queues.get(list);
+    let regular = match &queue {
+        Some(queue) => graphs::target(state, queue, events.waits),
+        None => state.lists.get(list),
+    };
+    let into_graph = queue.take_if(|_| regular.is_some());
+    let immediate = queue.as_ref().or(into_graph.as_ref());
+    let context = immediate.map(|it| &it.context).or(regular.as_ref().map(|it| &it.context));
     let grid = match groups {
         Groups::Known(grid) => Some(grid).filter(|grid| grid.volume() > 0),
         Groups::At(_) => Some(Dim3([1; 3])),
@@ -64,12 +70,12 @@ pub unsafe fn launch(
         entry,
         context,
         shape: Shape::new(grid, Dim3(shadow.block(entry)), shadow.shared_bytes(entry)),
-        goes_into_graph: state.capturing.get(list).is_some(),
         details: Details::Live(shadow, cooperative),
         is_paused: false,
         wait: NO_WAIT,
     };
-    let append = Append { recorder: state.recorder, call, events, list, launch, groups };
+    let (recorder, into_graph) = (state.recorder, into_graph.is_some());
+    let append = Append { recorder, call, events, list, launch, groups, into_graph };
     match (&queue, &regular) {
         (Some(queue), _) => append.to_immediate(queue),
         (None, Some(regular)) => append.to_regular(regular),
@@ -79,7 +85,9 @@ pub unsafe fn launch(
 
 impl Append<'_> {
     fn begin_pause(&self, keep: &mut Vec<Arc<Pause>>) -> Result<Arc<Pause>, Failure> {
-        self.launch.context.check_available()?;
+        if !self.into_graph {
+            self.launch.context.check_available()?;
+        }
         // SAFETY: the application is appending this launch to that list.
         let pause = unsafe { Pause::begin(self.launch.context, self.list, self.events) }?;
         keep.push(pause.clone());
@@ -97,7 +105,7 @@ impl Append<'_> {
 
     fn to_immediate(&self, queue: &Arc<Queue>) -> Status {
         let (recorder, launch) = (self.recorder, &self.launch);
-        if matches!(self.groups, Groups::Known(_)) || launch.goes_into_graph {
+        if matches!(self.groups, Groups::Known(_)) {
             return recorder.launch_by(launch, self.call, |pass, decision| {
                 queue.note_work(!self.events.waits.is_empty());
                 match decision {
@@ -239,7 +247,7 @@ pub unsafe fn execute(
 ) -> Status {
     let Some(queue) = state.queues.get(queue) else { return call.forward() };
     let (recorder, patience, mut jobs) = (state.recorder, helper::patience(&queue), Vec::new());
-    // A graph would run the pauses at launches that krec does not follow.
+    // If a graph took these commands in, it would run their pauses where krec does not expect it.
     let into_graph = queue.is_immediate && queue.context.check_available().is_err();
     recorder.with_pass(|pass| {
         // SAFETY: the driver is about to read the same handles.

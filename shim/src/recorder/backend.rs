@@ -41,7 +41,9 @@ pub trait Launch {
     fn shape(&self) -> Shape;
 
     /// Whether it is being added to a graph, and so does not run now.
-    fn goes_into_graph(&self) -> bool;
+    fn goes_into_graph(&self) -> bool {
+        false
+    }
 
     /// Whether it is queued already, with the device stopped before it. Another thread's call may
     /// then be waiting for it.

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod gates;
+mod graphs;
 mod hardware_like;
 mod launches;
 mod lists;

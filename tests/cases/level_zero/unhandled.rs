@@ -13,11 +13,6 @@ fn warns_once(lab: &Lab, program: &str, call: &str, first: i64) {
 }
 
 #[apply(on_level_zero)]
-fn a_graph_warns_once(lab: &Lab) {
-    warns_once(lab, "ordering graph", "zeCommandListAppendGraphExt", 120);
-}
-
-#[apply(on_level_zero)]
 fn a_launch_of_several_kernels_warns_once(lab: &Lab) {
     let call = "zeCommandListAppendLaunchMultipleKernelsIndirect";
     warns_once(lab, "unhandled multiple-kernels", call, 100);

@@ -344,14 +344,6 @@ void gpu_launch(const char *kernel, GpuShape shape, const GpuArgument *arguments
     ZE(gpu_try_launch(kernel, shape, arguments));
 }
 
-// Calls a function that an old loader lacks.
-#define LATER(name, ...)                                                                           \
-    ({                                                                                             \
-        typeof(name) *found = dlsym(RTLD_DEFAULT, #name);                                          \
-        check_result(found ? found(__VA_ARGS__) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, #name);     \
-        ZE_RESULT_SUCCESS;                                                                         \
-    })
-
 void gpu_graph_begin(GpuStream stream) {
     LATER(zeCommandListBeginGraphCaptureExt, stream->list, NULL);
     stream->building_graph = 1;

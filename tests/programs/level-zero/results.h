@@ -1,6 +1,7 @@
 // What a program does with the result of a Level Zero call.
 #pragma once
 
+#include <dlfcn.h>
 #include <level_zero/ze_api.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +16,14 @@
 #define MAY_FAIL(call) note_failure(call, #call)
 // Prints a call's result, which must be the same with and without krec.
 #define SHOW(call) printf("%s: %#x\n", #call, MAY_FAIL(call))
+
+// Calls a function that an old loader lacks.
+#define LATER(name, ...)                                                                           \
+    ({                                                                                             \
+        typeof(name) *found = dlsym(RTLD_DEFAULT, #name);                                          \
+        check_result(found ? found(__VA_ARGS__) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, #name);     \
+        ZE_RESULT_SUCCESS;                                                                         \
+    })
 
 static inline void check_result(ze_result_t result, const char *call) {
     if (result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE ||

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::driver::Context;
-use crate::handle::{Handle, Id, Object};
-use crate::list::Queue;
+use crate::handle::{Handle, Object};
+use crate::list::{Graph, Queue};
 
 /// Something that is reached, perhaps again and again.
 ///
@@ -99,8 +99,8 @@ pub struct Event {
     pub pool: Handle<EventPool>,
     /// A counter-based event gets a new one from each command that is to signal it.
     pub signal: Signal,
-    /// The list that has captured a signal of it, until that capture ends.
-    pub captured_by: Option<Id>,
+    /// The graph that has captured a signal of it, until that capture ends.
+    pub captured_by: Option<Handle<Graph>>,
 }
 
 impl Object for Event {

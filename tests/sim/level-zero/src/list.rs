@@ -33,8 +33,8 @@ pub struct List {
     pub cloneable: bool,
     pub immediate: Option<Queue>,
     pub closed: bool,
-    pub capturing: bool,
-    /// What a regular list holds, or what an immediate one has captured.
+    pub capturing: Option<Handle<Graph>>,
+    /// What a regular list holds.
     pub commands: Vec<Arc<Command>>,
 }
 
@@ -107,8 +107,12 @@ pub fn append_all(
 fn place(driver: &mut Locked, list: Handle<List>, commands: Vec<Submission>) -> Result {
     let id = driver.objects.id(list)?;
     let target = driver.objects.get_mut(list)?;
-    let Some(mut queue) = target.immediate.filter(|_| !target.capturing) else {
-        target.commands.extend(commands.into_iter().map(|(command, _)| command));
+    let Some(mut queue) = target.immediate.filter(|_| target.capturing.is_none()) else {
+        let kept = match target.capturing {
+            Some(graph) => &mut driver.objects.get_mut(graph)?.commands,
+            None => &mut target.commands,
+        };
+        kept.extend(commands.into_iter().map(|(command, _)| command));
         return Ok(());
     };
     driver.submit(&mut queue, id, commands)?;
@@ -167,17 +171,21 @@ impl Driver {
     }
 
     fn add_waits(
-        &self,
+        &mut self,
         list: Handle<List>,
         command: &mut Command,
         events: &[Handle<Event>],
     ) -> Result {
-        let (id, list) = (self.objects.id(list)?, self.objects.get(list)?);
         for &event in events {
-            let event = self.event_for(list, command, event)?;
-            let forks = event.captured_by.is_some_and(|capturer| capturer != id);
-            require!(!forks, UnsupportedFeature, "a capture cannot spread to a second list");
+            let event = self.event_for(self.objects.get(list)?, command, event)?;
             command.waits.push(event.signal.clone());
+            if let Some(graph) = event.captured_by {
+                let list = self.objects.get_mut(list)?;
+                let can_capture = list.immediate.is_some_and(|queue| !queue.synchronous);
+                require!(can_capture, InvalidCommandListType, "the capture cannot spread there");
+                let is_same = *list.capturing.get_or_insert(graph) == graph;
+                require!(is_same, InvalidArgument, "two captures would merge");
+            }
         }
         Ok(())
     }
@@ -189,7 +197,7 @@ impl Driver {
         event: Handle<Event>,
     ) -> Result {
         let Some(event) = event.optional() else { return Ok(()) };
-        let (id, list) = (self.objects.id(list)?, self.objects.get(list)?);
+        let list = self.objects.get(list)?;
         let traits = self.event_for(list, command, event)?.traits;
         let counts = traits.counter_based();
         let kind = list.immediate.map_or(Traits::REGULAR_LISTS, |_| Traits::IMMEDIATE_LISTS);
@@ -203,7 +211,7 @@ impl Driver {
             InvalidArgument,
             "a counter-based event needs an in-order list"
         );
-        let captured_by = list.capturing.then_some(id);
+        let captured_by = list.capturing;
         let event = self.objects.get_mut(event)?;
         if counts {
             event.signal = Signal::counter(false);

@@ -1,9 +1,9 @@
-//! Graphs, which come from capturing one immediate list.
-
-use std::mem;
+//! Graphs, which come from capturing an immediate list and those that wait for its events. As on a
+//! GPU with one engine, the commands of them all run in the order of their capture.
 
 use crate::abi::{Chain, In, Out};
-use crate::error::{Status, accept, refusal, require};
+use crate::driver::Driver;
+use crate::error::{Result, Status, refusal, require};
 use crate::event::Event;
 use crate::handle::Handle;
 use crate::list::{Events, ExecutableGraph, Graph, List, append_all};
@@ -12,19 +12,29 @@ use crate::process::{answer, call};
 pub extern "C" fn zeCommandListBeginGraphCaptureExt(list: Handle<List>, chain: Chain) -> Status {
     call(|driver| {
         chain.allow(&[])?;
-        driver.immediate(list)?;
-        let list = driver.objects.get_mut(list)?;
-        require!(!list.capturing, InvalidArgument, "the list captures already");
-        list.capturing = true;
+        require!(!driver.immediate(list)?.synchronous, InvalidArgument, "the list is synchronous");
+        let List { place, ordinal, capturing, .. } = *driver.objects.get(list)?;
+        require!(capturing.is_none(), InvalidArgument, "the list captures already");
+        let graph = driver.objects.add(Graph { place, ordinal, commands: Vec::new() });
+        driver.objects.get_mut(list)?.capturing = Some(graph);
         Ok(())
     })
 }
 
 pub extern "C" fn zeCommandListIsGraphCaptureEnabledExt(list: Handle<List>) -> Status {
     call(|driver| match driver.objects.get(list)?.capturing {
-        true => Err(refusal!(QueryTrue, "")),
-        false => Err(refusal!(QueryFalse, "")),
+        Some(_) => Err(refusal!(QueryTrue, "")),
+        None => Err(refusal!(QueryFalse, "")),
     })
+}
+
+pub extern "C" fn zeCommandListGetGraphExt(list: Handle<List>, out: Out<Handle<Graph>>) -> Status {
+    answer(out, |driver| capture_of(driver, list))
+}
+
+fn capture_of(driver: &Driver, list: Handle<List>) -> Result<Handle<Graph>> {
+    let graph = driver.objects.get(list)?.capturing;
+    graph.ok_or_else(|| refusal!(CommandListNotCapturing, "no capture has begun"))
 }
 
 pub extern "C" fn zeCommandListEndGraphCaptureExt(
@@ -34,16 +44,17 @@ pub extern "C" fn zeCommandListEndGraphCaptureExt(
 ) -> Status {
     answer(out, |driver| {
         chain.allow(&[])?;
-        let (id, list) = (driver.objects.id(list)?, driver.objects.get_mut(list)?);
-        accept!(mem::take(&mut list.capturing), CommandListNotCapturing, "no capture has begun");
-        let commands = mem::take(&mut list.commands);
-        let graph = Graph { place: list.place, ordinal: list.ordinal, commands };
+        let graph = capture_of(driver, list)?;
+        let lists = driver.objects.all::<List>().filter(|(_, list)| list.capturing == Some(graph));
+        for list in Vec::from_iter(lists.map(|(handle, _)| handle)) {
+            driver.objects.get_mut(list)?.capturing = None;
+        }
         let captured =
-            driver.objects.all::<Event>().filter(|(_, event)| event.captured_by == Some(id));
+            driver.objects.all::<Event>().filter(|(_, event)| event.captured_by == Some(graph));
         for event in Vec::from_iter(captured.map(|(handle, _)| handle)) {
             driver.objects.get_mut(event)?.captured_by = None;
         }
-        Ok(driver.objects.add(graph))
+        Ok(graph)
     })
 }
 

@@ -39,7 +39,7 @@ fn new_queue(place: Place, QueueDesc { ordinal, index, mode, .. }: QueueDesc) ->
 }
 
 fn new_list(place: Place, ordinal: u32, in_order: bool) -> List {
-    let (cloneable, closed, capturing) = (false, false, false);
+    let (cloneable, closed, capturing) = (false, false, None);
     List {
         place,
         ordinal,
@@ -185,7 +185,11 @@ pub extern "C" fn zeCommandListReset(list: Handle<List>) -> Status {
 
 pub extern "C" fn zeCommandListHostSynchronize(list: Handle<List>, timeout_ns: u64) -> Status {
     call(|driver| {
-        accept!(!driver.objects.get(list)?.capturing, GraphCaptureUnsupported, "the list captures");
+        accept!(
+            driver.objects.get(list)?.capturing.is_none(),
+            GraphCaptureUnsupported,
+            "the list captures"
+        );
         driver.immediate(list)?.synchronize(driver, timeout_ns)
     })
 }
