@@ -60,7 +60,9 @@ pub const TABLES: &[Table] = tables! {
         0 AllocShared, 1 AllocDevice, 2 AllocHost, 3 Free, 4 GetAllocProperties, 5 GetAddressRange,
         6 GetIpcHandle, 7 OpenIpcHandle, 8 CloseIpcHandle, 9 FreeExt, 12 GetIpcHandleWithProperties,
     }
-    27 VirtualMem "zeVirtualMem" { 0 Reserve, 1 Free, 2 QueryPageSize, 3 Map, 4 Unmap }
+    27 VirtualMem "zeVirtualMem" {
+        0 Reserve, 1 Free, 2 QueryPageSize, 3 Map, 4 Unmap, 5 SetAccessAttribute,
+    }
     26 PhysicalMem "zePhysicalMem" { 0 Create, 1 Destroy }
     21 Module "zeModule" { 0 Create, 1 Destroy, 2 DynamicLink, 4 GetGlobalPointer }
     22 ModuleBuildLog "zeModuleBuildLog" { 0 Destroy, 1 GetString }

@@ -11,7 +11,7 @@ use super::drivers::{self, Driver};
 use super::launch::{Groups, Request};
 use super::thunks::{Events, for_each_driver, table_hooks};
 use super::{
-    Call, contexts, graphs, handle_tables, kernels, lists, memory, modules, queues, submit,
+    Call, contexts, graphs, handle_tables, kernels, lists, mapped, memory, modules, queues, submit,
 };
 use crate::recorder::gaps;
 
@@ -65,11 +65,27 @@ table_hooks! {
             => memory::range{context, address, start, size};
         [zeContextEvictMemory](context: Handle, device: Handle, address: u64, size: usize)
             => memory::evict{address};
-        [zeMemGetIpcHandle](context: Handle, address: u64, out: Any) => memory::export{address};
-        [zeMemGetIpcHandleWithProperties](context: Handle, address: u64, next: Any, out: Any)
-            => memory::export{address};
-        [zeMemCloseIpcHandle](context: Handle, address: u64) => queues::held{};
-        [zeVirtualMemUnmap](context: Handle, address: u64, size: usize) => queues::held{};
+
+        [zeMemGetIpcHandle](context: Handle, address: u64, out: *mut ze_ipc_mem_handle_t)
+            => mapped::export{address, out};
+        [zeMemGetIpcHandleWithProperties](
+            context: Handle, address: u64, next: Any, out: *mut ze_ipc_mem_handle_t
+        ) => mapped::export{address, out};
+        [zeMemOpenIpcHandle](
+            context: Handle, device: Handle, handle: ze_ipc_mem_handle_t, flags: u32, out: *mut u64
+        ) => mapped::import{context, device, out};
+        [zeMemCloseIpcHandle](context: Handle, address: u64) => mapped::close{address};
+        [zeVirtualMemReserve](context: Handle, hint: u64, size: usize, out: *mut u64)
+            => mapped::reserve{context, hint, size, out};
+        [zeVirtualMemFree](context: Handle, address: u64, size: usize)
+            => mapped::unreserve{address};
+        [zeVirtualMemMap](
+            context: Handle, address: u64, size: usize, memory: Handle, offset: usize, access: u32
+        ) => mapped::map{context, address, size, memory, offset, access};
+        [zeVirtualMemSetAccessAttribute](context: Handle, address: u64, size: usize, access: u32)
+            => mapped::set_access{context, address, size, access};
+        [zeVirtualMemUnmap](context: Handle, address: u64, size: usize)
+            => mapped::unmap{address, size};
 
         [zeModuleCreate](
             context: Handle, device: Handle, desc: *const ze_module_desc_t, out: *mut Handle,
@@ -152,12 +168,6 @@ table_hooks! {
         ) => lists::unhandled{list, gaps::LAUNCH};
         [zeImageCreate, zeSamplerCreate](context: Handle, device: Handle, desc: Any, out: Any)
             => queues::unhandled{gaps::IMAGE};
-        [zeVirtualMemMap](
-            context: Handle, address: u64, size: usize, memory: Handle, offset: usize, access: u32
-        ) => queues::unhandled{gaps::MEMORY};
-        [zeMemOpenIpcHandle](
-            context: Handle, device: Handle, handle: ze_ipc_mem_handle_t, flags: u32, out: Any
-        ) => queues::unhandled{gaps::MEMORY};
     }
     commands {
         [zeCommandListAppendLaunchKernel](

@@ -215,7 +215,3 @@ pub unsafe fn evict(state: &State, call: &Call, address: u64) -> Status {
         Place::Vacant => ZE_RESULT_ERROR_INVALID_ARGUMENT,
     }
 }
-
-pub unsafe fn export(state: &State, call: &Call, address: u64) -> Status {
-    state.recorder.export(call, Address(address))
-}

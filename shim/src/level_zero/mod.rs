@@ -14,6 +14,7 @@ mod helper;
 mod kernels;
 mod launch;
 mod lists;
+mod mapped;
 mod memory;
 mod modules;
 mod pause;

@@ -182,11 +182,6 @@ pub unsafe fn synchronize(state: &State, call: &Call, handle: Handle) -> Status 
     state.queues.get(handle).map_or_else(|| call.forward(), |queue| queue.call(|| call.forward()))
 }
 
-/// Makes the call, but not while another thread captures a launch.
-pub unsafe fn held(state: &State, call: &Call) -> Status {
-    state.recorder.between_captures(|| call.forward())
-}
-
 pub unsafe fn unhandled(state: &State, call: &Call, gap: Gap) -> Status {
     state.recorder.unhandled(call, gap)
 }

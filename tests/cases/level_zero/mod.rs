@@ -7,6 +7,7 @@ mod hardware_like;
 mod launches;
 mod lists;
 mod loading;
+mod mapped;
 mod routes;
 mod runtimes;
 mod unhandled;

@@ -24,11 +24,6 @@ fn an_image_warns_once(lab: &Lab) {
 }
 
 #[apply(on_level_zero)]
-fn a_programs_own_mapping_warns_once(lab: &Lab) {
-    warns_once(lab, "unhandled own-mappings", "zeVirtualMemMap", 100);
-}
-
-#[apply(on_level_zero)]
 fn launches_in_a_mutable_or_cloneable_list_are_reported_as_skipped(lab: &Lab) {
     for kind in ["mutable", "cloneable"] {
         let recording = lab.record(&format!("unhandled {kind}-list"), "");

@@ -3,8 +3,8 @@
 VENDOR := level-zero
 ONEAPI := $(TOOLS)/oneapi
 VENDOR_CFLAGS := -isystem $(TOOLS)/ze-headers/usr/include
-VENDOR_PROGRAMS := allocation gates instances launches lists loading mistakes questions \
-    unhandled vendors
+VENDOR_PROGRAMS := allocation gates instances launches lists loading mapped mistakes \
+    questions unhandled vendors
 # With lazy binding a program starts on a loader that lacks some of its calls.
 VENDOR_LDFLAGS := $(ONEAPI)/lib/libze_loader.so.1 -Wl,--allow-shlib-undefined,-z,lazy -ldl
 include common.mk

@@ -46,22 +46,6 @@ static void images(void) {
     finish(0);
 }
 
-static void own_mappings(void) {
-    start();
-    for (int round = 0; round < 2; round++) {
-        ze_physical_mem_desc_t pages = {.stype = ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC,
-                                        .size = 2 * MIB};
-        ze_physical_mem_handle_t physical;
-        void *range;
-        ZE(zeVirtualMemReserve(current_context(), NULL, pages.size, &range));
-        ZE(zePhysicalMemCreate(current_context(), current_device(), &pages, &physical));
-        ZE(zeVirtualMemMap(current_context(), range, pages.size, physical, 0,
-                           ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE));
-        expect_line(put_line(range, 3, 3), 3, 3, NULL);
-    }
-    finish(0);
-}
-
 static void number_in(ze_command_list_handle_t list) {
     append(list, prepared("number", data, 10));
     close_and_execute(list);
@@ -82,5 +66,4 @@ static void cloneable_list(void) {
 }
 
 SCENARIOS({"multiple-kernels", multiple_kernels}, {"images", images},
-          {"own-mappings", own_mappings}, {"mutable-list", mutable_list},
-          {"cloneable-list", cloneable_list})
+          {"mutable-list", mutable_list}, {"cloneable-list", cloneable_list})

@@ -5,7 +5,7 @@ use crate::config::CONFIG;
 use crate::driver::{Context, Device, Driver};
 use crate::error::{Result, Status, accept, complaint, refusal};
 use crate::handle::Handle;
-use crate::memory::{DEVICE_PAGE, Kind};
+use crate::memory::{DEVICE_PAGE, IpcHandle, Kind};
 use crate::process::{answer, call};
 
 bodies! {
@@ -127,4 +127,29 @@ pub extern "C" fn zeMemGetAddressRange(
         size.set_optional(region.range.len());
         Ok(())
     })
+}
+
+pub extern "C" fn zeMemGetIpcHandle(
+    context: Handle<Context>,
+    address: usize,
+    out: Out<IpcHandle>,
+) -> Status {
+    answer(out, |driver| driver.export(context, address))
+}
+
+pub extern "C" fn zeMemOpenIpcHandle(
+    context: Handle<Context>,
+    device: Handle<Device>,
+    handle: IpcHandle,
+    _flags: u32,
+    out: Out<usize>,
+) -> Status {
+    answer(out, |driver| {
+        let place = driver.place(context, device)?;
+        driver.import(place, handle)
+    })
+}
+
+pub extern "C" fn zeMemCloseIpcHandle(context: Handle<Context>, address: usize) -> Status {
+    call(|driver| driver.close_import(context, address))
 }

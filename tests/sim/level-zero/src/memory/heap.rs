@@ -47,8 +47,9 @@ impl Driver {
         backing: Backing,
     ) -> &mut Region {
         let (id, start) = (self.objects.new_id(), range.start);
-        let (resident, protection) = ([false; MAX_DEVICES], READ_WRITE);
-        let region = Region { range, id, kind, context, device, resident, protection, backing };
+        let (resident, protection, shared) = ([false; MAX_DEVICES], READ_WRITE, None);
+        let region =
+            Region { range, id, kind, context, device, resident, protection, backing, shared };
         self.memory.regions.entry(start).or_insert(region)
     }
 

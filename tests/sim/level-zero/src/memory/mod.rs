@@ -1,12 +1,14 @@
 //! The memory that the driver knows, by address.
 
 mod heap;
+mod ipc;
 pub mod pages;
 mod vmm;
 mod windows;
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::fs::File;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,6 +19,7 @@ use crate::error::{Result, accept, complaint, require};
 use crate::handle::{Handle, Id};
 use crate::limits::MAX_DEVICES;
 use crate::stats::STATS;
+pub use ipc::IpcHandle;
 use pages::{Area, Pages};
 pub use vmm::{Physical, page_size};
 
@@ -42,6 +45,8 @@ pub struct Region {
     /// What the device may do with it.
     pub protection: c_int,
     pub backing: Backing,
+    /// What holds its contents once another process may have it too.
+    pub shared: Option<File>,
 }
 
 pub enum Backing {
@@ -49,6 +54,9 @@ pub enum Backing {
     Physical {
         handle: Handle<Physical>,
         offset: usize,
+    },
+    Imported {
+        _pages: Pages,
     },
     /// Memory of the OpenCL runtime, for the module with this id.
     Variable(Id),
@@ -150,7 +158,8 @@ impl Memory {
 
     /// Whether all of the range lies in the driver's own private pages.
     pub fn is_hidden(&self, range: &Range<usize>) -> bool {
-        self.find(range.start).is_some() && self.overlapping(range).all(Region::is_hidden)
+        let is_private = |region: &Region| region.is_hidden() && region.shared.is_none();
+        self.find(range.start).is_some() && self.overlapping(range).all(is_private)
     }
 
     fn charge(&mut self, device: usize, size: usize) -> Result {

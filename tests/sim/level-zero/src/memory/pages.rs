@@ -1,8 +1,11 @@
 //! The host's pages, as the driver maps, moves and fills them.
 
 use std::ffi::c_int;
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr;
 use std::sync::LazyLock;
 
@@ -138,6 +141,29 @@ pub fn alias(from: usize, to: usize, size: usize) {
     let got =
         unsafe { libc::mremap(from as _, 0, size, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, to) };
     assert!(got != MAP_FAILED, "mremap of {from:#x}: {}", std::io::Error::last_os_error());
+}
+
+/// Puts a new file, with their contents, in the place of inaccessible pages of the driver's.
+pub fn move_to_file(range: &Range<usize>) -> File {
+    protect(range, libc::PROT_READ);
+    // SAFETY: the descriptor is new, the pages can be read, and no command is using them.
+    let (mut file, contents) = unsafe {
+        let descriptor = libc::memfd_create(c"ze-sim-ipc".as_ptr(), libc::MFD_CLOEXEC);
+        assert!(descriptor >= 0, "memfd_create: {}", std::io::Error::last_os_error());
+        let contents = std::slice::from_raw_parts(range.start as *const u8, range.len());
+        (File::from_raw_fd(descriptor), contents)
+    };
+    file.write_all(contents).expect("the host has room for shared memory");
+    map_file(range, &file);
+    file
+}
+
+/// Shows a file, inaccessible, at a range of the driver's.
+pub fn map_file(range: &Range<usize>, file: &File) {
+    let (flags, descriptor) = (libc::MAP_SHARED | libc::MAP_FIXED, file.as_raw_fd());
+    // SAFETY: the driver has no reference into device memory.
+    let got = unsafe { libc::mmap(range.start as _, range.len(), PROT_NONE, flags, descriptor, 0) };
+    assert!(got != MAP_FAILED, "mmap of {range:x?}: {}", std::io::Error::last_os_error());
 }
 
 /// Repeats a pattern over a range.

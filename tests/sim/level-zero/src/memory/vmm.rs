@@ -222,7 +222,8 @@ impl Driver {
     pub(super) fn unbind(&mut self, region: &Region, handle: Handle<Physical>, offset: usize) {
         if let Ok(physical) = self.objects.get_mut(handle) {
             physical.mappings -= 1;
-            if region.is_hidden() {
+            // What has been shared is not kept for a later mapping.
+            if region.is_hidden() && region.shared.is_none() {
                 pages::protect(&region.range, libc::PROT_NONE);
                 pages::relocate(
                     region.range.start,

@@ -1,0 +1,161 @@
+//! Memory that gets its address by other means than an allocation: the application's own virtual
+//! memory, and what is shared with another process.
+
+use std::ptr;
+
+use krec_capture::{Address, Range, Size};
+use krec_device::level_zero::abi::*;
+
+use super::{Call, State};
+use crate::hook::Status;
+use crate::recorder::mappings::Physical;
+use crate::recorder::{Domain, Lifetime, Place};
+
+fn range(start: u64, size: usize) -> Range {
+    Range::new(Address(start), Size(size as u64))
+}
+
+pub unsafe fn reserve(
+    state: &State,
+    call: &Call,
+    context: Handle,
+    hint: u64,
+    size: usize,
+    out: *mut u64,
+) -> Status {
+    let mappings = &state.recorder.memory.mappings;
+    state.recorder.between_captures(|| {
+        let steered = (hint == 0).then(|| mappings.steer(Size(size as u64), Size::ZERO)).flatten();
+        // SAFETY: but for the hint, these are the application's arguments.
+        unsafe {
+            let reserve = |at: Address| state.calls.zeVirtualMemReserve(context, at.0, size, out);
+            if steered.is_some_and(|at| reserve(at).is_ok()) {
+                call.forward_as(|| 0);
+            }
+            call.then(|| mappings.reserve(range(*out, size)))
+        }
+    })
+}
+
+pub unsafe fn unreserve(state: &State, call: &Call, start: u64) -> Status {
+    state.recorder.between_captures(|| {
+        state.recorder.memory.mappings.unreserve(Address(start), || call.forward() == 0);
+        call.forward()
+    })
+}
+
+#[expect(clippy::too_many_arguments, reason = "these are the driver's")]
+pub unsafe fn map(
+    state: &'static State,
+    call: &Call,
+    context: Handle,
+    start: u64,
+    size: usize,
+    memory: Handle,
+    offset: usize,
+    access: u32,
+) -> Status {
+    state.recorder.between_captures(|| {
+        call.then(|| {
+            let physical = Physical { handle: memory.0 as u64, offset: Size(offset as u64) };
+            state.recorder.memory.mappings.map(range(start, size), physical);
+            // SAFETY: the driver has just accepted the context.
+            unsafe { grant(state, context, range(start, size), access) };
+        })
+    })
+}
+
+pub unsafe fn set_access(
+    state: &'static State,
+    call: &Call,
+    context: Handle,
+    start: u64,
+    size: usize,
+    access: u32,
+) -> Status {
+    // SAFETY: the driver has just accepted the context.
+    let grant = || unsafe { grant(state, context, range(start, size), access) };
+    state.recorder.between_captures(|| call.then(grant))
+}
+
+/// Access is not given to one device. It counts for the one that has the memory.
+unsafe fn grant(state: &'static State, context: Handle, range: Range, access: u32) {
+    let (mut properties, mut device) = (ze_memory_allocation_properties_t::new(), Handle::NULL);
+    // SAFETY: the context is alive, and the driver writes to locals. Host memory has no device.
+    let owner = unsafe {
+        let _ = state.calls.zeMemGetAllocProperties(
+            context,
+            range.start.0,
+            &mut properties,
+            &mut device,
+        );
+        state.context(context, device)
+    };
+    if let Some(owner) = owner {
+        let (memory, readable) =
+            (&state.recorder.memory, access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE);
+        memory.mappings.set_access(range, Domain::of(&*owner), readable);
+        memory.add_context(owner);
+    }
+}
+
+pub unsafe fn unmap(state: &State, call: &Call, start: u64, size: usize) -> Status {
+    state.recorder.between_captures(|| {
+        state.recorder.memory.mappings.unmap(range(start, size), || call.forward() == 0);
+        call.forward()
+    })
+}
+
+/// The driver shares the whole mapping that holds an arena buffer. Intel's pools its own small
+/// allocations in the same way, so its handles have a field for the offset (`poolOffset` in
+/// `context.h`). With that filled in, any process opens the buffer, with krec or without.
+pub unsafe fn export(
+    state: &State,
+    call: &Call,
+    address: u64,
+    out: *mut ze_ipc_mem_handle_t,
+) -> Status {
+    let (memory, address) = (&state.recorder.memory, Address(address));
+    let buffer = match memory.locate(address) {
+        Place::Driver => return call.then(|| memory.mark_shared(address)),
+        Place::Vacant => return call.forward_as(|| ZE_RESULT_ERROR_INVALID_ARGUMENT),
+        Place::Arena(buffer) => buffer,
+    };
+    if call.forward() != 0 {
+        log::warn!("the driver has refused to share arena memory; set KREC_ARENA=off");
+    }
+    call.then(|| {
+        memory.mark_shared(address);
+        let Some((mapping, _)) = buffer.context.device().allocation_at(address) else { return };
+        // SAFETY: the driver has just written the handle, of which this is the second word.
+        unsafe {
+            let offset = out.cast::<u64>().add(1);
+            let within = buffer.range.start.0 - mapping.start.0;
+            ptr::write_unaligned(offset, ptr::read_unaligned(offset) + within);
+        }
+    })
+}
+
+pub unsafe fn import(
+    state: &'static State,
+    call: &Call,
+    context: Handle,
+    device: Handle,
+    out: *mut u64,
+) -> Status {
+    state.recorder.between_captures(|| {
+        // SAFETY: the driver has just accepted the context, and written the address.
+        call.then(|| unsafe {
+            if let Some(context) = state.context(context, device) {
+                state.recorder.memory.track_imported(Address(*out), context, Lifetime::Context);
+            }
+        })
+    })
+}
+
+pub unsafe fn close(state: &State, call: &Call, address: u64) -> Status {
+    state.recorder.between_captures(|| {
+        state.recorder.memory.untrack_imported(Address(address), || call.forward() == 0);
+        call.forward()
+    })
+}

@@ -1,0 +1,89 @@
+// Memory that the program maps itself, or shares with another process.
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "driver.h"
+#include "kernels/parameters.h"
+
+#define PIECE (2 * MIB)
+
+static char *reserve(size_t bytes) {
+    void *range;
+    ZE(zeVirtualMemReserve(current_context(), NULL, bytes, &range));
+    return range;
+}
+
+static void map_piece(char *at, ze_memory_access_attribute_t access) {
+    ze_physical_mem_desc_t pages = {.stype = ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, .size = PIECE};
+    ze_physical_mem_handle_t physical;
+    ZE(zePhysicalMemCreate(current_context(), current_device(), &pages, &physical));
+    ZE(zeVirtualMemMap(current_context(), at, PIECE, physical, 0, access));
+}
+
+// An array across two mappings, of which the second is opened late and then unmapped. A third is
+// never opened.
+static void expandable(void) {
+    gpu_open("arrays");
+    char *range = reserve(4 * PIECE);
+    map_piece(range, ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE);
+    map_piece(range + PIECE, ZE_MEMORY_ACCESS_ATTRIBUTE_NONE);
+    map_piece(range + 2 * PIECE, ZE_MEMORY_ACCESS_ATTRIBUTE_NONE);
+    ZE(zeVirtualMemSetAccessAttribute(current_context(), range + PIECE, PIECE,
+                                      ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE));
+    long *data = put_line((long *)(range + PIECE) - COUNT / 2, 0, 1);
+    add(data, 7, NULL);
+    expect_line(data, 7, 1, NULL);
+
+    ZE(zeVirtualMemUnmap(current_context(), range + PIECE, PIECE));
+    add(put_line((long *)range, 10, 1), 7, NULL);
+    expect_line((long *)range, 17, 1, NULL);
+}
+
+// A list that starts in plain memory and ends in a mapping.
+static void stored_pointer(void) {
+    gpu_open("pointers");
+    Node *first = gpu_alloc(sizeof(Node)), *second = (Node *)reserve(PIECE), last;
+    map_piece((char *)second, ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE);
+    gpu_write(first, &(Node){1, second, NULL}, sizeof last);
+    gpu_write(second, &(Node){2, NULL, NULL}, sizeof last);
+    gpu_launch("total_list", row(1, 1, NULL), ARGS(ARG(first)));
+    gpu_read(&last, second, sizeof last);
+    CHECK(last.value == 3 && last.previous == first);
+}
+
+// exporter CHANGE: another process, whose environment differs so, adds 100 to a buffer that has a
+// neighbour on each side.
+static void exporter(void) {
+    gpu_open("arrays");
+    long *before = new_line(-1, 0), *data = new_line(0, 1), *after = new_line(-2, 0);
+    ze_ipc_mem_handle_t handle;
+    char text[2 * sizeof handle + 1], *program = realpath("/proc/self/exe", NULL);
+    int status;
+    ZE(zeMemGetIpcHandle(current_context(), data, &handle));
+    for (size_t i = 0; i < sizeof handle; i++) sprintf(text + 2 * i, "%02x", handle.data[i] & 255);
+    pid_t child = fork();
+    if (child == 0) {
+        execlp("env", "env", word(0), program, "importer", text, (char *)NULL);
+        _exit(CHECK_FAILED);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    add(data, 7, NULL);
+    expect_line(data, 107, 1, NULL);
+    expect_line(before, -1, 0, NULL), expect_line(after, -2, 0, NULL);
+}
+
+// importer HANDLE
+static void importer(void) {
+    ze_ipc_mem_handle_t handle;
+    void *data;
+    for (size_t i = 0; i < sizeof handle; i++)
+        CHECK(sscanf(word(0) + 2 * i, "%2hhx", (unsigned char *)&handle.data[i]) == 1);
+    gpu_open("arrays");
+    ZE(zeMemOpenIpcHandle(current_context(), current_device(), handle, 0, &data));
+    apply("add", data, 100, row(1, 32, NULL));
+    gpu_wait(NULL);
+    ZE(zeMemCloseIpcHandle(current_context(), data));
+}
+
+SCENARIOS({"expandable", expandable}, {"stored-pointer", stored_pointer}, {"exporter", exporter},
+          {"importer", importer})

@@ -1,0 +1,61 @@
+//! Device memory that another process opens. As in Intel's driver, a handle stands for a whole
+//! allocation or mapping, and carries an offset that is added to the address at which it opens.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+
+use super::pages;
+use super::{Backing, DEVICE_PAGE, Kind};
+use crate::driver::{Context, Driver, Place};
+use crate::error::{Result, accept, refusal};
+use crate::handle::Handle;
+
+/// `ze_ipc_mem_handle_t`, which starts as the driver's `IpcOpaqueMemoryData`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct IpcHandle {
+    descriptor: u64,
+    pool_offset: usize,
+    process: u32,
+    rest: [u32; 11],
+}
+
+impl Driver {
+    pub fn export(&mut self, context: Handle<Context>, address: usize) -> Result<IpcHandle> {
+        let region = self.memory.find(address).filter(|region| region.is_hidden());
+        let region = region.ok_or_else(|| refusal!(InvalidArgument, "it is no device memory"))?;
+        if region.shared.is_none() {
+            // Its pages are about to be replaced.
+            self.unnamed(region)?;
+        }
+        let region = self.memory.owned(context, address)?;
+        let file = region.shared.get_or_insert_with(|| pages::move_to_file(&region.range));
+        let (descriptor, process) = (file.as_raw_fd() as u64, std::process::id());
+        Ok(IpcHandle { descriptor, process, ..IpcHandle::default() })
+    }
+
+    pub fn import(&mut self, place: Place, handle: IpcHandle) -> Result<usize> {
+        let path = format!("/proc/{}/fd/{}", handle.process, handle.descriptor);
+        let file = File::options().read(true).write(true).open(path);
+        let file =
+            file.map_err(|error| refusal!(InvalidArgument, "the handle is stale: {error}"))?;
+        let size = file.metadata().map_or(0, |it| it.len() as usize);
+        accept!(handle.pool_offset < size, InvalidArgument, "the offset leaves the memory");
+        let pages = self.memory.area.take(size, DEVICE_PAGE)?;
+        let range = pages.start()..pages.start() + size;
+        pages::map_file(&range, &file);
+        let (address, device) = (range.start + handle.pool_offset, Some(place.device));
+        let backing = Backing::Imported { _pages: pages };
+        self.add_region(range, Kind::Device, place.context, device, backing).shared = Some(file);
+        Ok(address)
+    }
+
+    pub fn close_import(&mut self, context: Handle<Context>, address: usize) -> Result {
+        let region = self.memory.find(address).filter(|region| region.context == context);
+        let region = region.filter(|region| matches!(region.backing, Backing::Imported { .. }));
+        let region = region.ok_or_else(|| refusal!(InvalidArgument, "it was not opened"))?;
+        self.unnamed(region)?;
+        self.release(region.range.start);
+        Ok(())
+    }
+}
