@@ -8,6 +8,7 @@ mod error;
 pub mod handles;
 pub mod hip;
 pub mod level_zero;
+mod sharing;
 pub mod streams;
 mod table;
 mod wait;
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub use error::{Error, ErrorKind, Result};
 use krec_capture::{Address, Api, Argument, Attribute, DeviceInfo, Dim3, Range, Shape, Size};
 use krec_image::Contents;
+pub use sharing::Sharing;
 pub use wait::poll;
 
 /// Loads the driver of `api` and opens one of its devices. A wait for a copy or a fill on it gives
@@ -35,6 +37,11 @@ pub fn open(api: Api, ordinal: u32, timeout: Duration) -> Result<Box<dyn Device>
 pub trait VirtualMemory {
     /// The unit of mapping, or `None` if the driver has no virtual memory calls.
     fn granule(&self) -> Option<Size>;
+
+    /// The most that is worth one mapping, if a mapping costs more than the driver's own memory.
+    fn largest_mapping(&self) -> Option<Size> {
+        None
+    }
 
     /// Whether [`map`](Self::map) may wait, with no time limit, for the application's queued work.
     fn mapping_waits(&self) -> bool {
@@ -61,6 +68,11 @@ pub trait VirtualMemory {
 
     /// Lets the device with the ordinal `peer` use one whole mapping.
     fn share(&self, range: Range, peer: u32) -> Result<()>;
+
+    /// Takes that back, on a driver whose own memory can be taken back from a peer.
+    fn unshare(&self, _range: Range, _peer: u32) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Passes on the result of making a new mapping `ready`. If that failed, the mapping goes.

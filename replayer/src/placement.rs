@@ -49,11 +49,15 @@ impl<'a> Placement<'a> {
             gap(low, high) <= NEAR || bridged(low, high)
         });
 
+        let can_map = |group: Range| {
+            let fits = |it: &Range| device.largest_mapping().is_none_or(|most| it.size <= most);
+            granule.is_some() && mappings.iter().filter(|it| group.contains(it.start)).all(fits)
+        };
+
         let mut homeless = Vec::new();
         for &group in &groups {
-            let home = [group.widen_to(ROUND), group]
-                .into_iter()
-                .filter(|_| granule.is_some() && !relocate);
+            let home =
+                [group.widen_to(ROUND), group].into_iter().filter(|_| !relocate && can_map(group));
             match placement.reserve(home)? {
                 Some(_) => placement.map(group, group.start, &mappings)?,
                 None => homeless.push(group),
@@ -68,7 +72,7 @@ impl<'a> Placement<'a> {
             let is_clear = |new: &Range| !groups.iter().any(|old| old.overlaps(*new));
             let places =
                 plans(device.info().ordinal + 1).map(|plan| Range::new(plan.start + taken, size));
-            match placement.reserve(places.filter(is_clear).filter(|_| granule.is_some()))? {
+            match placement.reserve(places.filter(is_clear).filter(|_| can_map(group)))? {
                 Some(new) => {
                     placement.map(group, new.start + (group.start - wide.start), &mappings)?
                 }

@@ -66,7 +66,7 @@ fn every_call_that_launches_allocates_frees_or_loads_is_hooked_or_listed(lab: &L
 #[apply(on_hip)]
 fn each_unhandled_call_warns_once_and_gets_the_runtimes_answer(lab: &Lab) {
     let (names, [_, shimmed]) = call_with_zeros(lab, &unhandled());
-    assert!(names.len() > 15, "{names:?}");
+    assert!(names.len() > 5, "{names:?}");
     assert_eq!(warned_of(&shimmed), names);
 }
 

@@ -4,6 +4,7 @@ mod arena;
 mod bad_input;
 mod compatibility;
 mod cuda;
+mod every_memory;
 mod frameworks;
 mod globals;
 mod grids;

@@ -12,6 +12,9 @@ use crate::vendor::source;
 fn same_class(ours: &str, theirs: &str) -> String {
     // GCC's classes: 1 for integers and enums, 5 for pointers.
     let class = format!("__builtin_classify_type(({theirs}){{0}})");
+    if ours.trim() == "IpcHandle" {
+        return format!("sizeof({theirs}) == 64");
+    }
     let size = match ours.trim() {
         "u8" => 1,
         "c_int" | "c_uint" | "CUdevice" | "Status" => 4,

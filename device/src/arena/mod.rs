@@ -121,7 +121,7 @@ impl Arena {
         alignment: Size,
     ) -> Result<Option<Address>> {
         debug_assert!(size > Size::ZERO && (ALIGNMENT..=self.granule).contains(&alignment));
-        if size > self.limit {
+        if size > self.limit || memory.largest_mapping().is_some_and(|largest| size > largest) {
             return Ok(None);
         }
         if size >= self.granule {
@@ -164,6 +164,26 @@ impl Arena {
         Ok(())
     }
 
+    /// Takes that back.
+    pub fn unshare(&mut self, memory: &dyn VirtualMemory, peer: u32) -> Result<()> {
+        if self.peers.remove(&peer) {
+            self.mappings.values().try_for_each(|mapping| memory.unshare(mapping.range, peer))?;
+        }
+        Ok(())
+    }
+
+    /// Takes it back for later mappings only, which needs no call to the driver.
+    pub fn stop_sharing(&mut self, peer: u32) {
+        self.peers.remove(&peer);
+    }
+
+    /// How much is mapped only for the spare slab, and for those of `freed` that have a mapping each.
+    pub fn idle_bytes(&self, freed: impl Iterator<Item = Range>) -> Size {
+        let spare = self.spare_slab.filter(|&slab| self.slab_space.has(slab));
+        let whole = freed.chain(spare).filter(|block| block.size >= self.granule);
+        whole.map(|block| block.size.align_up(self.granule)).sum()
+    }
+
     /// Unmaps the spare slab, if it is still empty.
     pub fn drop_spare_slab(&mut self, memory: &dyn VirtualMemory) -> Result<()> {
         let empty = self.spare_slab.take().filter(|&slab| self.slab_space.has(slab));
@@ -203,7 +223,13 @@ impl Arena {
         let gap = if is_roomy(&self.unplanned) { GAP.align_up(self.granule) } else { self.granule };
         let Some(slot) = self.unplanned.take(size + gap) else { return Ok(None) };
         let range = Range::new(slot.start, size);
-        if let Err(error) = memory.map(range, 0) {
+        let mapped = memory.map(range, 0).or_else(|error| match error.kind {
+            ErrorKind::OutOfMemory if self.idle_bytes(std::iter::empty()) > Size::ZERO => {
+                self.drop_spare_slab(memory).and_then(|()| memory.map(range, 0))
+            }
+            _ => Err(error),
+        });
+        if let Err(error) = mapped {
             // After a timeout the fill is still queued, and the addresses are lost to it.
             if error.kind != ErrorKind::Timeout {
                 self.unplanned.give(slot);

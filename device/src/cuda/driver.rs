@@ -31,6 +31,7 @@ calls! {
     fn cuCtxPushCurrent_v2(context: CUcontext);
     fn cuCtxPopCurrent_v2(context: *mut CUcontext);
     fn cuCtxGetDevice(device: *mut CUdevice);
+    fn cuCtxSynchronize();
     fn cuCtxGetFlags(flags: *mut c_uint);
     fn cuCtxSetFlags(flags: c_uint);
     fn cuCtxGetLimit(value: *mut usize, limit: c_uint);
@@ -55,6 +56,7 @@ calls! {
     fn cuMemcpyPeerAsync(
         to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext,
         size: usize, stream: Stream);
+    fn cuMemcpy3DPeerAsync(copy: *const c_void, stream: Stream);
     fn cuMemsetD8Async(to: CUdeviceptr, byte: u8, size: usize, stream: Stream);
     fn cuMemGetAddressRange_v2(base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr);
     fn cuPointerGetAttributes(
@@ -69,6 +71,9 @@ calls! {
     fn cuMemAddressFree(address: CUdeviceptr, size: usize);
     fn cuMemCreate(
         handle: *mut u64, size: usize, properties: *const CUmemAllocationProp, flags: u64);
+    fn cuMemRetainAllocationHandle(handle: *mut u64, address: CUdeviceptr);
+    fn cuMemExportToShareableHandle(shared: *mut c_void, handle: u64, kind: c_uint, flags: u64);
+    fn cuMemImportFromShareableHandle(handle: *mut u64, shared: *mut c_void, kind: c_uint);
     fn cuMemRelease(handle: u64);
     fn cuMemMap(address: CUdeviceptr, size: usize, offset: usize, handle: u64, flags: u64);
     fn cuMemUnmap(address: CUdeviceptr, size: usize);

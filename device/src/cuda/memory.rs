@@ -54,6 +54,12 @@ fn properties(driver: &Driver, device: CUdevice) -> CUmemAllocationProp {
     properties.type_ = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location = location(device);
     properties.allocFlags.gpuDirectRDMACapable = rdma.is_ok_and(|supported| supported != 0).into();
+    // It can be given to another process too.
+    let by_descriptor = CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
+    if attribute(driver, device, by_descriptor).is_ok_and(|supported| supported != 0) {
+        properties.requestedHandleTypes =
+            CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    }
     properties
 }
 
@@ -116,8 +122,17 @@ impl VirtualMemory for Context {
     }
 
     fn share(&self, range: Range, peer: u32) -> Result<()> {
+        self.set_access(range, peer, CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+    }
+
+    fn unshare(&self, range: Range, peer: u32) -> Result<()> {
+        self.set_access(range, peer, CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE)
+    }
+}
+
+impl Context {
+    fn set_access(&self, range: Range, peer: u32, flags: CUmemAccess_flags) -> Result<()> {
         let _entered = self.enter()?;
-        let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         let access = CUmemAccessDesc { location: location(peer as CUdevice), flags };
         // SAFETY: the driver reads one description, and checks the range.
         unsafe { self.driver.cuMemSetAccess(range.start.0, range.size.as_usize(), &access, 1) }

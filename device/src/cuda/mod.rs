@@ -11,6 +11,7 @@ mod function;
 pub mod handles;
 mod load;
 mod memory;
+mod sharing;
 pub mod status;
 
 use std::ffi::CStr;

@@ -40,6 +40,7 @@ pub const hipLaunchAttributeCooperative: c_uint = 2;
 pub const hipStreamNonBlocking: c_uint = 1;
 pub const hipMemcpyDefault: c_uint = 4;
 pub const hipMemAllocationTypePinned: c_int = 1;
+pub const hipMemHandleTypePosixFileDescriptor: c_int = 1;
 pub const hipMemLocationTypeDevice: c_int = 1;
 pub const hipMemAccessFlagsProtReadWrite: c_int = 3;
 

@@ -62,6 +62,8 @@ calls! {
     fn hipMemAddressFree(address: u64, size: usize);
     fn hipMemCreate(
         handle: *mut Handle, size: usize, properties: *const hipMemAllocationProp, flags: u64);
+    fn hipMemExportToShareableHandle(shared: *mut c_void, handle: Handle, kind: c_int, flags: u64);
+    fn hipMemImportFromShareableHandle(handle: *mut Handle, shared: *mut c_void, kind: c_int);
     fn hipMemRelease(handle: Handle);
     fn hipMemMap(address: u64, size: usize, offset: usize, handle: Handle, flags: u64);
     fn hipMemUnmap(address: u64, size: usize);

@@ -8,21 +8,28 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
 
-use krec_capture::{Range, Size};
+use krec_capture::{Address, Range, Size};
 use parking_lot::Mutex;
 
 use super::abi::*;
 use super::{Gpu, Rocm};
 use crate::streams::{self, StreamDevice};
-use crate::{ErrorKind, Result, VirtualMemory};
+use crate::{ErrorKind, Result, Sharing, VirtualMemory};
 
 /// Before it, the calls are missing, or copies miss what kernels have written.
 const FIRST_VERSION: (c_int, c_int) = (6, 3);
 /// This version crashes at exit if anything is still mapped.
 const MUST_UNMAP: (c_int, c_int) = (6, 4);
+/// From this version on, an imported descriptor is passed itself, and not by a pointer to it
+/// (ROCm/rocm-systems, pull request 759).
+const IMPORTS_BY_VALUE: (c_int, c_int) = (7, 1);
+/// Where a reservation is host memory, a larger allocation is a pool that the host may not have room
+/// for.
+const LARGEST_PINNED: Size = Size::gib(1);
 /// The runtime maps in pages, but packs small allocations into blocks of this size. With the same,
 /// a kernel that reads a little past its buffer is as harmless in the arena as outside it.
 const GRANULE: Size = Size::mib(2);
@@ -82,14 +89,19 @@ impl Rocm {
         Ok(())
     }
 
-    fn unmap_slot(&self, range: Range) -> Result<()> {
-        let Some(memory) = SLOTS.lock().remove(&range) else { return Ok(()) };
+    /// Leaves only the reservation, and says whether anything was mapped there.
+    fn empty_slot(&self, range: Range) -> Result<bool> {
+        let Some(memory) = SLOTS.lock().remove(&range) else { return Ok(false) };
         // SAFETY: krec mapped this memory there.
         unsafe {
             self.hipMemUnmap(range.start.0, range.size.as_usize())?;
             self.hipMemRelease(memory as *mut c_void)?;
         }
-        self.free_slot(range)
+        Ok(true)
+    }
+
+    fn unmap_slot(&self, range: Range) -> Result<()> {
+        if self.empty_slot(range)? { self.free_slot(range) } else { Ok(()) }
     }
 
     /// Handlers run in reverse order, so this one comes before the runtime's own.
@@ -110,9 +122,22 @@ impl Rocm {
     }
 }
 
+impl Gpu {
+    fn note_slot(&self, range: Range, memory: *mut c_void) {
+        SLOTS.lock().insert(range, memory.addr());
+        if self.version == MUST_UNMAP {
+            self.rocm.unmap_at_exit();
+        }
+    }
+}
+
 impl VirtualMemory for Gpu {
     fn granule(&self) -> Option<Size> {
         (self.version >= FIRST_VERSION).then_some(GRANULE)
+    }
+
+    fn largest_mapping(&self) -> Option<Size> {
+        (self.version == FIRST_VERSION).then_some(LARGEST_PINNED)
     }
 
     /// The runtime maps by a command in the null stream (`hipMemMap` in clr's hip_vm.cpp).
@@ -158,7 +183,7 @@ impl VirtualMemory for Gpu {
         let (_entered, rocm, size) = (self.enter()?, self.rocm, range.size.as_usize());
         let properties = hipMemAllocationProp {
             r#type: hipMemAllocationTypePinned,
-            requestedHandleType: 0,
+            requestedHandleType: hipMemHandleTypePosixFileDescriptor,
             location: location(crate::Device::info(self).ordinal),
             win32HandleMetaData: ptr::null_mut(),
             allocFlags: [0; 4],
@@ -175,10 +200,7 @@ impl VirtualMemory for Gpu {
                 .and_then(|()| map())
                 .inspect_err(|_| drop(rocm.hipMemRelease(memory)))?;
         }
-        SLOTS.lock().insert(range, memory.addr());
-        if self.version == MUST_UNMAP {
-            rocm.unmap_at_exit();
-        }
+        self.note_slot(range, memory);
         streams::finish_mapping(self, range, fill)
     }
 
@@ -197,5 +219,56 @@ impl VirtualMemory for Gpu {
             hipMemAccessDesc { location: location(peer), flags: hipMemAccessFlagsProtReadWrite };
         // SAFETY: the runtime reads one description, and checks the range.
         unsafe { self.rocm.hipMemSetAccess(range.start.0, range.size.as_usize(), &access, 1) }
+    }
+}
+
+impl Sharing for Gpu {
+    fn export(&self, mapping: Range) -> Result<OwnedFd> {
+        let (_entered, mut fd, slots) = (self.enter()?, -1, SLOTS.lock());
+        let unknown = || ErrorKind::NotFound.because(format!("{mapping} is not a slot"));
+        let memory = *slots.get(&mapping).ok_or_else(unknown)? as *mut c_void;
+        let (out, kind) = ((&raw mut fd).cast(), hipMemHandleTypePosixFileDescriptor);
+        // SAFETY: the handle is alive, and the runtime writes a descriptor for the caller to close.
+        unsafe {
+            self.rocm.hipMemExportToShareableHandle(out, memory, kind, 0)?;
+            Ok(OwnedFd::from_raw_fd(fd))
+        }
+    }
+
+    fn import(&self, memory: BorrowedFd, size: Size, hint: Address) -> Result<Range> {
+        if self.granule().is_none() {
+            return Err(ErrorKind::Unavailable.because("the runtime has no virtual memory"));
+        }
+        let (_entered, rocm, bytes) = (self.enter()?, self.rocm, size.as_usize());
+        let (mut fd, mut handle, mut start) = (memory.as_raw_fd(), ptr::null_mut(), 0);
+        let shared = match self.version >= IMPORTS_BY_VALUE {
+            true => fd as usize as *mut c_void,
+            false => (&raw mut fd).cast(),
+        };
+        // SAFETY: the runtime writes one handle and one address, and gets the descriptor in its way.
+        unsafe {
+            let kind = hipMemHandleTypePosixFileDescriptor;
+            rocm.hipMemImportFromShareableHandle(&mut handle, shared, kind)?;
+            let mapped =
+                rocm.hipMemAddressReserve(&mut start, bytes, 0, hint.0, 0).and_then(|()| {
+                    let mapped = rocm.hipMemMap(start, bytes, 0, handle, 0);
+                    mapped.inspect_err(|_| drop(rocm.hipMemAddressFree(start, bytes)))
+                });
+            mapped.inspect_err(|_| drop(rocm.hipMemRelease(handle)))?;
+        }
+        let range = Range::new(Address(start), size);
+        self.note_slot(range, handle);
+        let opened = self.share(range, crate::Device::info(self).ordinal);
+        opened.inspect_err(|_| drop(self.close(range))).map(|()| range)
+    }
+
+    fn close(&self, mapping: Range) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the reservation is krec's, and no command holds on to it after the wait.
+        unsafe {
+            self.rocm.hipDeviceSynchronize()?;
+            self.rocm.empty_slot(mapping)?;
+            self.rocm.hipMemAddressFree(mapping.start.0, mapping.size.as_usize())
+        }
     }
 }

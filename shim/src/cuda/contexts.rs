@@ -2,13 +2,27 @@
 
 use std::ptr;
 
+use krec_device::cuda::Driver;
 use krec_device::cuda::sys::{CUcontext, CUdevice};
 
 use super::{Call, Cuda};
 use crate::hook::Status;
 use crate::streamed::between_captures;
+use crate::streamed::memory::ipc;
 
 impl Cuda {
+    fn end(&self, context: CUcontext) {
+        self.forget_context(context.addr());
+        ipc::close_all::<Driver>(context.addr(), |mapping| {
+            let (start, size) = (mapping.start.0, mapping.size.as_usize());
+            // SAFETY: the mapping is krec's, and belongs to no context. A refusal only leaks it.
+            let _ = unsafe {
+                (self.driver.cuMemUnmap(start, size))
+                    .and_then(|()| self.driver.cuMemAddressFree(start, size))
+            };
+        });
+    }
+
     /// The primary context of `device`, if it is active. NVIDIA's runtime can retain one without
     /// passing a hook, so the driver is asked.
     fn active_primary(&self, device: CUdevice) -> Option<CUcontext> {
@@ -29,8 +43,12 @@ pub unsafe fn enable_peer_access(call: &Call, owner: CUcontext) -> Status {
     between_captures(call, |cuda| call.then(|| unsafe { cuda.share_with_current(owner as usize) }))
 }
 
+pub unsafe fn disable_peer_access(call: &Call, owner: CUcontext) -> Status {
+    between_captures(call, |cuda| call.then(|| cuda.unshare_with_current(owner as usize)))
+}
+
 pub unsafe fn destroy(call: &Call, context: CUcontext) -> Status {
-    between_captures(call, |cuda| call.then(|| cuda.forget_context(context.addr())))
+    between_captures(call, |cuda| call.then(|| cuda.end(context)))
 }
 
 pub unsafe fn reset_primary(call: &Call, device: CUdevice) -> Status {
@@ -47,7 +65,7 @@ fn end_primary(call: &Call, device: CUdevice, has_ended: impl FnOnce(&Cuda) -> b
         let primary = cuda.active_primary(device);
         call.then(|| {
             if let Some(primary) = primary.filter(|_| has_ended(cuda)) {
-                cuda.forget_context(primary.addr());
+                cuda.end(primary);
             }
         })
     })

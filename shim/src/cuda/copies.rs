@@ -1,11 +1,13 @@
 //! Copies from one device to another.
 //!
 //! The plain calls copy `cuMemAlloc` memory between any two devices, but mapped memory only with
-//! peer access (PyTorch's `CUDACachingAllocator::memcpyAsync` says so). `cuMemcpyPeerAsync` copies
-//! both.
+//! peer access (PyTorch's `CUDACachingAllocator::memcpyAsync` says so). The peer calls copy both.
+
+use std::ffi::{c_uint, c_void};
+use std::ptr;
 
 use krec_capture::{Address, BufferKind};
-use krec_device::cuda::sys::{CUcontext, CUdeviceptr};
+use krec_device::cuda::sys::{self, CUcontext, CUdeviceptr, CUmemorytype};
 use krec_device::streams::Stream;
 
 use super::{Call, Cuda};
@@ -39,11 +41,113 @@ pub unsafe fn linear(
     stream: Stream,
 ) -> Status {
     between_captures(call, |cuda| {
+        if let Some(refusal) = cuda.refuse_overrun(&[to, from], size) {
+            return refusal;
+        }
         let stream = cuda.explicit(call, stream);
         match cuda.across_devices([to, from]).filter(|_| !cuda.is_capturing(stream)) {
             // SAFETY: the contexts are alive, and the rest is the application's own copy.
             Some([to_context, from_context]) => status_of(unsafe {
                 cuda.driver.cuMemcpyPeerAsync(to, to_context, from, from_context, size, stream)
+            }),
+            None => call.forward(),
+        }
+    })
+}
+
+/// `CUDA_MEMCPY2D`. These are declared here, as the driver's enums may hold any value.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Rectangle {
+    from: FlatEnd,
+    to: FlatEnd,
+    extent: [usize; 2],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct FlatEnd {
+    corner: [usize; 2],
+    memory: Memory,
+    pitch: usize,
+}
+
+/// `CUDA_MEMCPY3D_PEER`, and `CUDA_MEMCPY3D`, whose contexts are reserved fields.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Volume {
+    from: End,
+    to: End,
+    extent: [usize; 3],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct End {
+    corner: [usize; 3],
+    level: usize,
+    memory: Memory,
+    context: CUcontext,
+    pitch: usize,
+    height: usize,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Memory {
+    kind: c_uint,
+    host: *mut c_void,
+    device: CUdeviceptr,
+    array: *mut c_void,
+}
+
+const _: () = {
+    use std::mem::offset_of;
+    assert!(size_of::<Rectangle>() == size_of::<sys::CUDA_MEMCPY2D>());
+    assert!(offset_of!(Rectangle, to.memory.device) == offset_of!(sys::CUDA_MEMCPY2D, dstDevice));
+    assert!(size_of::<Volume>() == size_of::<sys::CUDA_MEMCPY3D_PEER>());
+    assert!(offset_of!(Volume, to.context) == offset_of!(sys::CUDA_MEMCPY3D_PEER, dstContext));
+    assert!(offset_of!(Volume, to.context) == offset_of!(sys::CUDA_MEMCPY3D, reserved1));
+};
+
+impl Memory {
+    fn on_device(&self) -> Option<CUdeviceptr> {
+        let kinds = [CUmemorytype::CU_MEMORYTYPE_DEVICE, CUmemorytype::CU_MEMORYTYPE_UNIFIED];
+        kinds.iter().any(|&kind| kind as c_uint == self.kind).then_some(self.device)
+    }
+}
+
+pub unsafe fn rectangle(call: &Call, copy: *const Rectangle, stream: Stream) -> Status {
+    // SAFETY: it is null or the application's description.
+    let as_volume =
+        unsafe { copy.as_ref() }.map(|&Rectangle { from, to, extent: [width, rows] }| {
+            let [from, to] = [from, to].map(|FlatEnd { corner: [x, y], memory, pitch }| {
+                let (corner, context, height) =
+                    ([x, y, 0], ptr::null_mut(), y.saturating_add(rows));
+                End { corner, level: 0, memory, context, pitch, height }
+            });
+            Volume { from, to, extent: [width, rows, 1] }
+        });
+    between_devices(call, as_volume, stream)
+}
+
+pub unsafe fn volume(call: &Call, copy: *const Volume, stream: Stream) -> Status {
+    // SAFETY: it is null or the application's description.
+    between_devices(call, unsafe { copy.as_ref() }.copied(), stream)
+}
+
+fn between_devices(call: &Call, copy: Option<Volume>, stream: Stream) -> Status {
+    between_captures(call, |cuda| {
+        let stream = cuda.explicit(call, stream);
+        let for_peers = copy.and_then(|mut copy| {
+            let ends = [copy.to.memory.on_device()?, copy.from.memory.on_device()?];
+            [copy.to.context, copy.from.context] = cuda.across_devices(ends)?;
+            (!cuda.is_capturing(stream)).then_some(copy)
+        });
+        match for_peers {
+            // SAFETY: the contexts are alive, and the rest is the application's own copy.
+            Some(copy) => status_of(unsafe {
+                cuda.driver.cuMemcpy3DPeerAsync((&raw const copy).cast(), stream)
             }),
             None => call.forward(),
         }

@@ -1,6 +1,7 @@
 //! Pitched allocations, which the arena serves too, and the calls that the hooks on memory make.
 
 use std::ffi::c_uint;
+use std::sync::OnceLock;
 
 use krec_capture::{Address, Api, BufferKind};
 use krec_device::cuda::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT;
@@ -8,9 +9,9 @@ use krec_device::cuda::sys::CUdeviceptr;
 use krec_device::cuda::{Driver, status};
 
 use super::Call;
-use crate::hook::Status;
+use crate::hook::{NOWHERE, Status};
 use crate::streamed::memory::MemoryCalls;
-use crate::streamed::recording;
+use crate::streamed::{recording, status_of};
 
 pub unsafe fn allocate_pitched(
     call: &Call,
@@ -44,6 +45,16 @@ pub unsafe fn allocate_pitched(
 
 impl MemoryCalls for Driver {
     const API: Api = Api::Cuda;
+
+    fn unrecorded() -> &'static OnceLock<Self> {
+        static CALLS: OnceLock<Driver> = OnceLock::new();
+        &CALLS
+    }
+
+    fn free_nothing(&self) -> Status {
+        // SAFETY: nothing is allocated there.
+        status_of(unsafe { self.cuMemFree_v2(NOWHERE) })
+    }
 
     unsafe fn reserve(&self, out: *mut u64, size: usize, alignment: usize, hint: Address) -> bool {
         // SAFETY: as the caller promises.

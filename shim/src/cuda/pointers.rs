@@ -12,6 +12,7 @@ use krec_device::streams::StreamDevice;
 use super::{Call, Cuda};
 use crate::hook::{NOWHERE, Status, array};
 use crate::recorder::{Buffer, Place};
+use crate::streamed::memory::ipc;
 use crate::streamed::{recording, status_of};
 
 pub unsafe fn address_range(
@@ -21,13 +22,18 @@ pub unsafe fn address_range(
     address: CUdeviceptr,
 ) -> Status {
     // SAFETY: each of the pointers is null, or where the application wants an answer.
-    recording(call, |cuda| unsafe {
+    let status = recording(call, |cuda| unsafe {
         match cuda.recorder.memory.locate(Address(address)) {
             Place::Driver => call.forward(),
             Place::Vacant => status_of(cuda.driver.cuMemGetAddressRange_v2(base, size, NOWHERE)),
             Place::Arena(buffer) => call.then(|| buffer.write_range(base, size)),
         }
-    })
+    });
+    if status == status::SUCCESS {
+        // SAFETY: as above.
+        unsafe { ipc::amend_range(address, base, size) };
+    }
+    status
 }
 
 /// Writes the value of `attribute` if it is one that the arena changes, and says whether it is.
@@ -57,6 +63,21 @@ unsafe fn answer(cuda: &Cuda, buffer: &Buffer, attribute: c_uint, value: *mut c_
     true
 }
 
+/// Changes the driver's answer about the ways to share arena memory. cuda.h does not say how wide
+/// these values are, but the driver has written 0 or 1, so only the first byte differs.
+///
+/// # Safety
+///
+/// `value` is null, or the driver has just written this attribute there.
+unsafe fn amend(attribute: c_uint, value: *mut c_void) {
+    let is = |which: CUpointer_attribute| attribute == which as c_uint && !value.is_null();
+    let by_ipc = is(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE);
+    if by_ipc || is(CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES) {
+        // SAFETY: as the caller promises.
+        unsafe { value.cast::<u8>().write(by_ipc.into()) };
+    }
+}
+
 pub unsafe fn get_attribute(
     call: &Call,
     value: *mut c_void,
@@ -70,7 +91,8 @@ pub unsafe fn get_attribute(
                 status_of(cuda.driver.cuPointerGetAttribute(value, attribute, NOWHERE))
             }
             Place::Arena(buffer) if answer(cuda, &buffer, attribute, value) => status::SUCCESS,
-            Place::Arena(_) | Place::Driver => call.forward(),
+            Place::Arena(_) => call.then(|| amend(attribute, value)),
+            Place::Driver => call.forward(),
         }
     })
 }
@@ -94,6 +116,7 @@ pub unsafe fn get_attributes(
                     array(attributes, count).iter().zip(array(values, count))
                 {
                     answer(cuda, &buffer, attribute, value);
+                    amend(attribute, value);
                 }
             }),
         }

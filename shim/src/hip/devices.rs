@@ -3,10 +3,14 @@
 use std::ffi::c_int;
 use std::time::Duration;
 
+use krec_device::Sharing;
+use krec_device::hip::Rocm;
+
 use super::Call;
 use crate::hook::Status;
 use crate::recorder::Domain;
 use crate::recorder::backend::Context;
+use crate::streamed::memory::ipc;
 use crate::streamed::{Vendor, afterwards, between_captures};
 
 pub unsafe fn enable_peer_access(call: &Call, owner: c_int) -> Status {
@@ -26,6 +30,7 @@ pub fn reset(call: &Call) -> Status {
         if let (Some(key), Some(context)) = (hip.driver.current(), hip.current()) {
             // Whatever this finds, the reset goes ahead.
             let _ = context.drain(Duration::MAX, false);
+            ipc::close_all::<Rocm>(key, |mapping| drop(context.device.close(mapping)));
             hip.recorder.memory.mappings.forget_user(Domain::of(&*context));
             hip.forget_context(key);
         }

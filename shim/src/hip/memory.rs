@@ -5,6 +5,7 @@
 //! nowhere.
 
 use std::ffi::{c_uint, c_void};
+use std::sync::OnceLock;
 
 use krec_capture::{Address, Api, BufferKind};
 use krec_device::hip::Rocm;
@@ -13,7 +14,7 @@ use krec_device::hip::abi::*;
 use super::{Call, Hip};
 use crate::hook::{NOWHERE, Status, array};
 use crate::recorder::{Buffer, Place};
-use crate::streamed::memory::MemoryCalls;
+use crate::streamed::memory::{MemoryCalls, ipc};
 use crate::streamed::{Values, afterwards, recording, status_of};
 
 /// Only the runtime knows the pitch, so it serves these.
@@ -80,12 +81,16 @@ unsafe fn amend(buffer: &Buffer, attribute: c_uint, value: *mut c_void) {
 pub unsafe fn address_range(call: &Call, base: *mut u64, size: *mut usize, address: u64) -> Status {
     // SAFETY: each of the pointers is null, or where the application wants an answer.
     unsafe {
-        ask(
+        let status = ask(
             call,
             address,
             |hip| hip.driver.hipMemGetAddressRange(base, size, NOWHERE),
             |buffer| buffer.write_range(base, size),
-        )
+        );
+        if status == 0 {
+            ipc::amend_range(address, base, size);
+        }
+        status
     }
 }
 
@@ -141,6 +146,16 @@ pub unsafe fn get_attributes(
 
 impl MemoryCalls for Rocm {
     const API: Api = Api::Hip;
+
+    fn unrecorded() -> &'static OnceLock<Self> {
+        static CALLS: OnceLock<Rocm> = OnceLock::new();
+        &CALLS
+    }
+
+    fn free_nothing(&self) -> Status {
+        // SAFETY: nothing is allocated there.
+        status_of(unsafe { self.hipFree(0) })
+    }
 
     unsafe fn reserve(&self, out: *mut u64, size: usize, alignment: usize, hint: Address) -> bool {
         // SAFETY: as the caller promises.

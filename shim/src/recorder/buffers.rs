@@ -6,6 +6,7 @@ use std::sync::Arc;
 use krec_capture::{Address, BufferId, BufferKind, Range};
 
 use super::backend::Context;
+use super::sharing::Export;
 
 /// How many freed buffers are remembered, so that a pointer into one can be called that.
 const FREED_KEPT: usize = 1024;
@@ -23,6 +24,8 @@ pub struct Buffer {
     pub synchronous: bool,
     /// Whether another process may have it too.
     pub shared: bool,
+    /// Set once the application has asked for an IPC handle of arena memory.
+    pub export: Option<Arc<Export>>,
     /// The start of a buffer that is the same memory at another address, and ends with this one.
     pub twin: Option<Address>,
 }
@@ -92,8 +95,9 @@ impl Buffers {
         }
         let id = self.new_id();
         log::trace!("buffer {id}: {range}, {kind}");
-        let (synchronous, shared, twin) = Default::default();
-        let buffer = Buffer { id, kind, range, context, lifetime, synchronous, shared, twin };
+        let (synchronous, shared, export, twin) = Default::default();
+        let buffer =
+            Buffer { id, kind, range, context, lifetime, synchronous, shared, export, twin };
         self.live.entry(range.start).insert_entry(buffer).into_mut()
     }
 

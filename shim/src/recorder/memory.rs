@@ -7,17 +7,20 @@ use std::time::Duration;
 use krec_capture::{Address, Api, BufferKind, Range, Size};
 use krec_device::ErrorKind;
 use krec_device::arena::Arena;
-use krec_settings::{Job, Settings};
+use krec_settings::{Job, Memory, Settings};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::backend::{Context, Failure, same};
 use super::buffers::{Buffer, Buffers, Lifetime};
 use super::mappings::Mappings;
+use super::sharing::Peering;
 
 /// How long krec waits for work that the application's call would not have waited for.
 pub const PATIENCE: Duration = Duration::from_secs(1);
 /// How much freed memory may be held back before a free that would not wait does.
 const MOST_HELD_BACK: Size = Size::mib(256);
+/// The least size of an allocation that is taken for a pool, of which much may never be written.
+const POOL: Size = Size::gib(1);
 
 pub struct Allocations {
     settings: Settings,
@@ -27,6 +30,7 @@ pub struct Allocations {
     pub mappings: Mappings,
     /// The live contexts that have been [announced](Self::add_context).
     contexts: Mutex<Vec<Arc<dyn Context>>>,
+    pub(super) peerings: Mutex<Vec<Peering>>,
     /// Each arena, or `None` where there can be none.
     arenas: Mutex<HashMap<Domain, Option<Arc<Mutex<Served>>>>>,
     plans: RwLock<Vec<Range>>,
@@ -50,12 +54,10 @@ impl Domain {
 }
 
 /// A device's arena, and what must be known before its memory is used again.
-struct Served {
-    arena: Arena,
+pub(super) struct Served {
+    pub arena: Arena,
     /// Freed blocks that queued work may still use, each with the context that allocated it.
     waiting: Vec<(Arc<dyn Context>, Range)>,
-    /// Contexts on other devices that may use the arena.
-    peers: Vec<Arc<dyn Context>>,
     has_been_full: bool,
 }
 
@@ -75,8 +77,8 @@ impl Allocations {
         let arena_wanted = settings.arena.unwrap_or(!job.has_peers);
         let buffers = Arc::<Mutex<Buffers>>::default();
         let mappings = Mappings::new(buffers.clone(), arena_wanted);
-        let (contexts, arenas, plans) = Default::default();
-        Self { settings, arena_wanted, buffers, mappings, contexts, arenas, plans }
+        let (contexts, peerings, arenas, plans) = Default::default();
+        Self { settings, arena_wanted, buffers, mappings, contexts, peerings, arenas, plans }
     }
 
     /// Announces a context, so that a capture of mapped memory that it can use waits for its work.
@@ -155,6 +157,35 @@ impl Allocations {
         Some(address)
     }
 
+    /// Whether a new allocation of the driver's should be filled with zeros, as the arena's are.
+    /// What an earlier user left in the unused part of a pool would otherwise go to the disk.
+    pub fn wants_zeros(&self, context: &dyn Context, size: Size) -> bool {
+        size >= POOL
+            && self.settings.memory != Memory::None
+            && self.settings.device.contains(context.device().info().ordinal)
+    }
+
+    /// What the arena of `context`'s device has mapped that the application has freed.
+    pub fn idle_bytes(&self, context: &dyn Context) -> Size {
+        self.existing_arena(context).map_or(Size::ZERO, |served| {
+            let Served { arena, waiting, .. } = &*served.lock();
+            arena.idle_bytes(waiting.iter().map(|&(_, block)| block))
+        })
+    }
+
+    /// Gives back what it can of that without a long wait, before the driver serves an allocation.
+    pub fn make_room(&self, context: &Arc<dyn Context>) {
+        const BRIEFLY: Duration = Duration::from_millis(10);
+        if context.device().mapping_waits() || context.check_available().is_err() {
+            return;
+        }
+        // What cannot be given back now will be later.
+        let _ = self.reclaim(context, BRIEFLY);
+        if let Some(served) = self.existing_arena(&**context) {
+            let _ = served.lock().arena.drop_spare_slab(context.device());
+        }
+    }
+
     /// Notes an allocation that the driver has served.
     pub fn track(
         &self,
@@ -165,55 +196,6 @@ impl Allocations {
     ) {
         if range.size > Size::ZERO {
             self.buffers().add(kind, range, context, lifetime);
-        }
-    }
-
-    /// Notes host memory that the driver has pinned, and that kernels find at `on_device`.
-    pub fn track_pinned(&self, range: Range, on_device: Address, context: Arc<dyn Context>) {
-        if range.size == Size::ZERO {
-            return;
-        }
-        let (mut buffers, other) = (self.buffers(), Range::new(on_device, range.size));
-        let mut add = |range, twin| {
-            buffers.add(BufferKind::Pinned, range, context.clone(), Lifetime::Context).twin = twin;
-        };
-        if other.overlaps(range) {
-            add(range, None);
-        } else {
-            add(other, Some(range.start));
-            add(range, Some(other.start));
-        }
-    }
-
-    /// Notes memory of another process's that has been opened at `address`. Opening it again changes
-    /// nothing. The driver is asked how far it reaches.
-    pub fn track_imported(&self, address: Address, context: Arc<dyn Context>, lifetime: Lifetime) {
-        if let Some((range, _)) = context.device().allocation_at(address) {
-            self.track_shared(range, context, lifetime);
-        }
-    }
-
-    /// The same, where its range is known.
-    pub fn track_shared(&self, range: Range, context: Arc<dyn Context>, lifetime: Lifetime) {
-        let mut buffers = self.buffers();
-        if buffers.containing(range.start).is_none_or(|known| known.range != range || !known.shared)
-        {
-            buffers.add(BufferKind::Device, range, context, lifetime).shared = true;
-        }
-    }
-
-    /// Has `close` close imported memory. Drivers count how often it was opened, so it is forgotten
-    /// only if the driver has forgotten it too.
-    pub fn untrack_imported(&self, address: Address, close: impl FnOnce() -> bool) {
-        let context = self.buffer_at(address).map(|buffer| buffer.context);
-        let is_gone = || context.is_none_or(|it| it.device().allocation_at(address).is_none());
-        self.untrack(address, || close() && is_gone());
-    }
-
-    /// Notes that another process may now write to the buffer that holds `address`.
-    pub fn mark_shared(&self, address: Address) {
-        if let Some(buffer) = self.buffers().containing(address) {
-            buffer.shared = true;
         }
     }
 
@@ -232,11 +214,6 @@ impl Allocations {
     /// The live buffer that holds `address`.
     pub fn buffer_at(&self, address: Address) -> Option<Buffer> {
         self.buffers().containing(address).cloned()
-    }
-
-    /// The contexts on other devices whose work may change the arena of `context`'s device.
-    pub(super) fn peers_of(&self, context: &dyn Context) -> Vec<Arc<dyn Context>> {
-        self.existing_arena(context).map_or(Vec::new(), |served| served.lock().peers.clone())
     }
 
     /// Has `free` free memory of the driver's, and forgets it if that worked.
@@ -297,21 +274,10 @@ impl Allocations {
         drained
     }
 
-    /// Lets `peer` use the arena of `owner`'s device, as it now may that device's other memory.
-    pub fn share(&self, owner: &dyn Context, peer: Arc<dyn Context>) {
-        let Some(served) = self.arena(owner) else { return };
-        let (mut served, ordinal) = (served.lock(), peer.device().info().ordinal);
-        if let Err(error) = served.arena.share(owner.device(), ordinal) {
-            log::warn!("device {ordinal} cannot reach the arena ({error}); set KREC_ARENA=off");
-        }
-        if !served.peers.iter().any(|known| same(known, &*peer)) {
-            served.peers.push(peer);
-        }
-    }
-
     /// Drops the buffers of a context that has been destroyed, and whose work has so ended.
     pub fn forget_context(&self, context: &dyn Context) {
         self.contexts.lock().retain(|known| !same(known, context));
+        self.forget_peer(context);
         let owned = self.buffers().remove_where(|buffer| match buffer.lifetime {
             _ if !same(&buffer.context, context) => false,
             Lifetime::Context | Lifetime::Image(_) => true,
@@ -324,20 +290,15 @@ impl Allocations {
             self.mappings.forget_user(Domain::of(context));
             return self.close_arena(context);
         }
-        let arenas = self.arenas.lock().clone();
-        for (key, served) in arenas.iter().filter_map(|(at, served)| Some((at, served.as_ref()?))) {
-            let mut served = served.lock();
-            served.peers.retain(|peer| !same(peer, context));
-            if *key == Domain::of(context) {
-                let mut blocks = served.take_waiting(context);
-                let in_arena = owned.iter().filter(|buffer| buffer.kind == BufferKind::Arena);
-                blocks.extend(in_arena.map(|buffer| buffer.range));
-                served.free(context, blocks);
-                // HIP's reset loses track of whatever stays mapped.
-                if let Err(error) = served.arena.drop_spare_slab(context.device()) {
-                    log::info!("the arena cannot give back its spare memory: {error}");
-                }
-            }
+        let Some(served) = self.existing_arena(context) else { return };
+        let mut served = served.lock();
+        let mut blocks = served.take_waiting(context);
+        let in_arena = owned.iter().filter(|buffer| buffer.kind == BufferKind::Arena);
+        blocks.extend(in_arena.map(|buffer| buffer.range));
+        served.free(context, blocks);
+        // HIP's reset loses track of whatever stays mapped.
+        if let Err(error) = served.arena.drop_spare_slab(context.device()) {
+            log::info!("the arena cannot give back its spare memory: {error}");
         }
     }
 
@@ -352,11 +313,11 @@ impl Allocations {
         }
     }
 
-    fn existing_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
+    pub(super) fn existing_arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
         self.arenas.lock().get(&Domain::of(context)).cloned().flatten()
     }
 
-    fn arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
+    pub(super) fn arena(&self, context: &dyn Context) -> Option<Arc<Mutex<Served>>> {
         let ordinal = context.device().info().ordinal;
         if !self.arena_wanted || !self.settings.device.contains(ordinal) {
             return None;
@@ -389,8 +350,8 @@ impl Allocations {
         let arena = arena.ok()?;
         log::debug!("the arena of device {} is at {}", info.ordinal, arena.plan().start);
         self.plans.write().push(arena.plan());
-        let (waiting, peers, has_been_full) = Default::default();
-        Some(Arc::new(Mutex::new(Served { arena, waiting, peers, has_been_full })))
+        let (waiting, has_been_full) = Default::default();
+        Some(Arc::new(Mutex::new(Served { arena, waiting, has_been_full })))
     }
 }
 

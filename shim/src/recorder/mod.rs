@@ -18,6 +18,7 @@ mod output;
 mod reach;
 mod region;
 mod select;
+mod sharing;
 mod snapshot;
 mod survey;
 
@@ -37,6 +38,7 @@ pub use memory::{Domain, PATIENCE, Place};
 use output::Output;
 use select::Selector;
 pub use select::{Decision, Selected};
+pub use sharing::Export;
 
 use crate::hook::{Call, Status};
 

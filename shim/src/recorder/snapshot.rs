@@ -141,9 +141,15 @@ impl Snapshot {
                 owner.device().read(from, &mut self.piece[part])?;
                 from = to;
             }
-            look(piece.start, &self.piece);
+            // The unused part of a pool repeats itself, and has no pointer that was not seen.
+            let mut is_new = false;
             for chunk in self.piece.chunks(CHUNK_SIZE) {
-                chunks.push(store.put_chunk(chunk)?);
+                let hash = store.put_chunk(chunk)?;
+                is_new |= hash != Hash::ZEROS && chunks.last() != Some(&hash);
+                chunks.push(hash);
+            }
+            if is_new {
+                look(piece.start, &self.piece);
             }
         }
         Ok(store.put_tree(chunks)?)

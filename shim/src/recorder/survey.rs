@@ -6,7 +6,7 @@ use std::sync::Arc;
 use krec_capture::{Address, Argument, BufferId, BufferKind, Range, Size};
 
 use super::backend::{Context, same};
-use super::buffers::{Lifetime, Unseen};
+use super::buffers::{Buffer, Lifetime, Unseen};
 use super::mappings::{Nature, Piece};
 use super::memory::{Allocations, Domain};
 use super::reach::{Region, Surroundings};
@@ -104,7 +104,19 @@ impl Survey {
         let mut buffers = memory.buffers();
         // Those of the image's own globals that the application has looked up are buffers too.
         let own_globals: HashSet<_> = globals.placed.iter().map(|(_, range)| range.start).collect();
-        for buffer in buffers.iter().filter(|buffer| !own_globals.contains(&buffer.range.start)) {
+        let mut words = Argument::lay_out(arguments);
+        // Pinned memory with two addresses is captured at those that the arguments use, or else at
+        // the device's, which is tracked first. Two copies would differ after a write to one.
+        let is_named = |range: Range| Address(0).words(&words).any(|(_, it)| range.contains(it));
+        let is_spare = |buffer: &Buffer| {
+            let twin = buffer.twin.and_then(|twin| buffers.starting_at(twin));
+            twin.is_some_and(|it| {
+                !is_named(buffer.range) && (is_named(it.range) || it.id < buffer.id)
+            })
+        };
+        for buffer in
+            buffers.iter().filter(|it| !own_globals.contains(&it.range.start) && !is_spare(it))
+        {
             regions.push(Region { id: buffer.id, kind: buffer.kind, range: buffer.range });
             if !same(&buffer.context, context) && buffer.lifetime != Lifetime::Orphan {
                 owners.insert(buffer.id, buffer.context.clone());
@@ -123,7 +135,6 @@ impl Survey {
 
         // Not every allocation passes a hook, so the driver is asked about the other addresses.
         // That includes what a global pointer holds: HIP allocates its managed variables by itself.
-        let mut words = Argument::lay_out(arguments);
         let is_pointer =
             |range: &Range| range.size == Size(8) && !globals.unused.contains(&range.start);
         for range in globals.placed.iter().map(|&(_, range)| range).filter(is_pointer) {

@@ -55,7 +55,7 @@ impl<V: Vendor> State<V> {
                     .driver
                     .shares_unasked(owner.device.info().ordinal, user.device.info().ordinal)
                 {
-                    self.recorder.memory.share(&**owner, user.clone());
+                    self.recorder.memory.share(owner.clone(), user.clone());
                 }
             }
         }
@@ -92,7 +92,15 @@ impl<V: Vendor> State<V> {
     pub unsafe fn share_with_current(&'static self, owner: usize) {
         // SAFETY: as the caller promises.
         if let (Ok(owner), Some(user)) = (unsafe { self.context(owner) }, self.current()) {
-            self.recorder.memory.share(&*owner, user);
+            self.recorder.memory.share(owner, user);
+        }
+    }
+
+    /// Undoes [`share_with_current`](Self::share_with_current).
+    pub fn unshare_with_current(&'static self, owner: usize) {
+        let owner = self.contexts.read().get(&owner).cloned();
+        if let (Some(owner), Some(user)) = (owner, self.current()) {
+            self.recorder.memory.unshare(&*owner, &*user);
         }
     }
 }

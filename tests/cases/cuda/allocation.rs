@@ -52,11 +52,55 @@ fn a_peer_reaches_arena_memory_from_before_and_after_it_was_given_access(lab: &L
 }
 
 #[apply(on_cuda)]
-fn a_programs_own_mapping_is_captured_without_a_warning(lab: &Lab) {
-    let recording = lab.record("allocation own-mapping", "KREC_REPORT=0");
-    recording.run.is_quiet();
-    assert_eq!(recording.only().warnings, [""; 0]);
-    added_seven_in(&recording, BufferKind::Device);
+fn a_kernel_that_reads_a_peers_memory_replays_on_one_device_with_the_arena_off(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    let recording = lab.record("allocation peer", "KREC_COUNT=all KREC_ARENA=off");
+    lab.simulate("SIM_DEVICES=1");
+    recording.gives_lines(&[(1, 1), (2, 1)]);
+}
+
+#[apply(on_cuda)]
+fn a_peer_loses_the_arena_when_its_access_is_disabled(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    let recording = lab.record("allocation former-peer", "");
+    recording.run.shows(&["afterwards: 700"]);
+    assert_eq!(pointee(&recording.only(), 1).kind, BufferKind::Arena);
+}
+
+#[apply(on_cuda)]
+fn a_capture_waits_for_what_a_peer_has_yet_to_write(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    for arena in ["on", "off"] {
+        let settings = format!("KREC_KERNEL=copy KREC_ARENA={arena}");
+        let capture = lab.record("allocation busy-peer", &settings).captures().remove(0);
+        let before = pointee(&capture.descriptor, 1).before();
+        let bytes = capture.store().unwrap().read_blob(before).unwrap();
+        assert_eq!(bytes[BYTES as usize..][..8], 5i64.to_le_bytes(), "arena {arena}");
+    }
+}
+
+#[apply(on_cuda)]
+fn every_kind_of_copy_crosses_devices_without_peer_access(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    answers_as_without_the_arena(lab, "across-devices");
+}
+
+#[apply(on_cuda)]
+fn a_context_keeps_its_memory_when_another_on_its_device_ends(lab: &Lab) {
+    let recording = lab.record("allocation two-contexts", "KREC_COUNT=all KREC_MEMORY=all");
+    assert_eq!(recording.descriptors().map(|it| it.memory_bytes().0), [4 * MIB + BYTES, BYTES]);
+    recording.gives_lines(&[(7, 1), (7, 1)]);
+}
+
+#[apply(on_cuda)]
+fn freed_memory_counts_as_free_and_can_be_had(lab: &Lab) {
+    lab.simulate(&format!("SIM_MEMORY={}", 64 * MIB));
+    answers_as_without_the_arena(lab, "memory-info");
+}
+
+#[apply(on_cuda)]
+fn a_stream_ordered_free_neither_waits_nor_lets_the_memory_be_reused_early(lab: &Lab) {
+    added_seven_in(&lab.record("allocation ordered-free", "KREC_KERNEL=add"), BufferKind::Arena);
 }
 
 #[apply(on_cuda)]

@@ -49,3 +49,12 @@ fn a_device_whose_memory_the_host_can_touch_records_and_replays(lab: &Lab) {
     lab.simulate("SIM_LARGE_BAR=1");
     added_seven_in(&lab.record("shapes in-place", ""), lab.plain_memory());
 }
+
+#[apply(on_hip6)]
+fn a_kernel_that_reads_a_peers_memory_replays_on_one_device(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    let recording = lab.record("allocation peer", "KREC_COUNT=all");
+    assert_eq!(recording.descriptors().map(|one| pointee(&one, 1).kind), [BufferKind::Arena; 2]);
+    lab.simulate("SIM_DEVICES=1");
+    recording.gives_lines(&[(1, 1), (2, 1)]);
+}

@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "driver.h"
+#include "every_memory_calls.h"
 
 static void add_and_check(long *data) {
     add(data, 7, NULL);
@@ -31,6 +32,8 @@ static void describe(CUdeviceptr buffer, size_t offset) {
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_MAPPED,
+        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES,
+        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
     };
     CUcontext context;
     CU(cuCtxGetCurrent(&context));
@@ -155,23 +158,123 @@ static void peer(void) {
     expect_line(data, 2, 1, NULL);
 }
 
-// The program maps two granules of its own, and launches on the first.
-static void own_mapping(void) {
-    CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 0}};
-    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    CUdeviceptr range;
-    size_t granule;
+// Once access is disabled, the same read faults.
+static void former_peer(void) {
+    CUcontext owner;
     gpu_open("arrays");
-    CU(cuMemGetAllocationGranularity(&granule, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-    CU(cuMemAddressReserve(&range, 2 * granule, 0, 0, 0));
-    for (size_t i = 0; i < 2; i++) {
-        CUmemGenericAllocationHandle memory;
-        CU(cuMemCreate(&memory, granule, &kind, 0));
-        CU(cuMemMap(range + i * granule, granule, 0, memory, 0));
+    gpu_select(1);
+    CU(cuCtxGetCurrent(&owner));
+    long *theirs = new_line(1, 1);
+    gpu_select(0);
+    long *data = new_line(0, 0);
+    CU(cuCtxEnablePeerAccess(owner, 0));
+    copy(data, theirs, NULL);
+    expect_line(data, 1, 1, NULL);
+    CU(cuCtxDisablePeerAccess(owner));
+    copy(data, theirs, NULL);
+    printf("afterwards: %d\n", gpu_try_wait(NULL));
+}
+
+// A peer has yet to write to the array of device 0 when that device launches on it.
+static void busy_peer(void) {
+    CUcontext owner;
+    gpu_open("arrays");
+    CU(cuCtxGetCurrent(&owner));
+    long *data = gpu_alloc(2 * BYTES);
+    put_line(data, 0, 1);
+    gpu_select(1);
+    CU(cuCtxEnablePeerAccess(owner, 0));
+    GpuStream stream = gpu_stream();
+    apply("number", data + COUNT, 5, row(2, 32, stream));
+    gpu_select(0);
+    copy(new_line(0, 0), data, NULL);
+    expect_line(data + COUNT, 5, 1, stream);
+}
+
+// Without peer access, a line goes to and fro between two devices by each kind of copy.
+static void across_devices(void) {
+    enum { WIDTH = BYTES / 10 };
+    long values[COUNT];
+    CUdeviceptr ends[4];
+    gpu_open("arrays");
+    for (int i = 0; i < 4; i++) {
+        gpu_select(1 - i % 2);
+        ends[i] = (CUdeviceptr)new_line(-1, 0);
     }
-    CU(cuMemSetAccess(range, 2 * granule, &access, 1));
-    add_and_check(put_line((long *)range, 0, 1));
+    make_line(values, 0, 1);
+    CU(cuMemcpyHtoD(ends[0], values, BYTES));
+    CU(cuMemcpyDtoD(ends[1], ends[0], BYTES));
+    CU(cuMemcpy2D(&(CUDA_MEMCPY2D){
+        .srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = ends[1], .srcPitch = WIDTH,
+        .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = ends[2], .dstPitch = WIDTH,
+        .WidthInBytes = WIDTH, .Height = 10}));
+    CU(cuMemcpy3DAsync(&(CUDA_MEMCPY3D){
+        .srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = ends[2], .srcPitch = WIDTH,
+        .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = ends[3], .dstPitch = WIDTH,
+        .srcHeight = 5, .dstHeight = 5, .WidthInBytes = WIDTH, .Height = 5, .Depth = 2}, NULL));
+    expect_line((long *)ends[2], 0, 1, NULL);
+    add_and_check((long *)ends[3]);
+}
+
+// Two contexts on one device, and the first goes on after the second has ended.
+static void two_contexts(void) {
+    CUcontext second;
+    gpu_open("arrays");
+    long *data = new_line(0, 1);
+    CU(cuCtxCreate(&second, NULL, 0, 0));
+    use_and_leak();
+    CU(cuCtxDestroy(second));
+    add_and_check(data);
+}
+
+static void show_used(size_t at_first) {
+    size_t available, total;
+    CU(cuMemGetInfo(&available, &total));
+    printf("%zu bytes used\n", at_first - available);
+}
+
+// All that is said to be free can be had, by a call that the arena does not serve.
+static void memory_info(void) {
+    size_t at_first, total;
+    gpu_open("arrays");
+    CU(cuMemGetInfo(&at_first, &total));
+    void *small = gpu_alloc(BYTES), *large = gpu_alloc(5 * MIB);
+    show_used(at_first);
+    gpu_free(small);
+    show_used(at_first);
+    gpu_free_ordered(large, NULL);
+    gpu_wait(NULL);
+    show_used(at_first);
+    gpu_free_ordered(gpu_alloc_ordered(at_first, NULL), NULL);
+    gpu_wait(NULL);
+    add_and_check(new_line(0, 1));
+}
+
+static const char SPIN[] = ".version 7.5\n.target sm_50\n.address_size 64\n"
+                           ".visible .entry spin(.param .u64 flag) {\n"
+                           ".reg .u64 %at; .reg .u32 %set; .reg .pred %wait;\n"
+                           "ld.param.u64 %at, [flag];\n"
+                           "again: ld.volatile.u32 %set, [%at];\n"
+                           "setp.eq.u32 %wait, %set, 0; @%wait bra again; ret; }";
+
+// The stream cannot reach the free before the call has returned, and still reads the buffer.
+static void ordered_free(void) {
+    static int flag;
+    gpu_open("arrays");
+    GpuStream stream = gpu_stream();
+    long *data = new_line(0, 0), *freed = new_line(0, 1);
+    long *on_device = register_host(&flag, sizeof flag);
+    CUmodule module;
+    CUfunction spin;
+    CU(cuModuleLoadData(&module, SPIN));
+    CU(cuModuleGetFunction(&spin, module, "spin"));
+    CU(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, (CUstream)stream, (void *[]){&on_device}, NULL));
+    copy(data, freed, stream);
+    gpu_free_ordered(freed, stream);
+    new_line(-1, 0);
+    __atomic_store_n(&flag, 1, __ATOMIC_SEQ_CST);
+    gpu_wait(stream);
+    add_and_check(data);
 }
 
 // In the default capture mode, the driver forbids cuMemAlloc and many calls that a recorder makes.
@@ -189,9 +292,17 @@ static void strict_graph(void) {
     CU(cuStreamBeginCapture((CUstream)stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     printf("allocation: %d\n", cuMemAlloc(&address, BYTES));
     printf("end of capture: %d\n", cuStreamEndCapture((CUstream)stream, &graph));
+
+    CU(cuStreamBeginCapture((CUstream)stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    printf("ordered free: %d\n", cuMemFreeAsync((CUdeviceptr)data, (CUstream)stream));
+    printf("free: %d\n", cuMemFree((CUdeviceptr)data));
+    printf("end of capture: %d\n", cuStreamEndCapture((CUstream)stream, &graph));
+    expect_line(data, 7, 1, stream);
 }
 
 SCENARIOS({"pitch", pitch}, {"queries", queries},
           {"synchronous-operations", synchronous_operations}, {"no-context", no_context},
-          {"context-end", context_end}, {"peer", peer}, {"own-mapping", own_mapping},
-          {"strict-graph", strict_graph})
+          {"context-end", context_end}, {"peer", peer}, {"former-peer", former_peer},
+          {"busy-peer", busy_peer}, {"across-devices", across_devices},
+          {"two-contexts", two_contexts}, {"memory-info", memory_info},
+          {"ordered-free", ordered_free}, {"strict-graph", strict_graph}, EVERY_MEMORY)

@@ -1,6 +1,7 @@
 // Calls whose answers the arena or a capture could change. Each answer goes to stdout.
 #include <stdlib.h>
 
+#include "every_memory_calls.h"
 #include "runtime.h"
 
 static void exercise(void *data) {
@@ -128,5 +129,22 @@ static void reset(void) {
     }
 }
 
+// Device 0 reads buffers of device 1: one from before access was enabled, and one from after.
+static void peer(void) {
+    gpu_open("arrays");
+    gpu_select(1);
+    long *early = new_line(1, 1);
+    gpu_select(0);
+    HIP(hipDeviceEnablePeerAccess(1, 0));
+    gpu_select(1);
+    long *late = put_line(gpu_alloc(2 * MIB), 2, 1);
+    gpu_select(0);
+    long *data = new_line(0, 0);
+    copy(data, early, NULL);
+    expect_line(data, 1, 1, NULL);
+    copy(data, late, NULL);
+    expect_line(data, 2, 1, NULL);
+}
+
 SCENARIOS({"pitch", pitch}, {"queries", queries}, {"last-error", last_error},
-          {"current-device", current_device}, {"reset", reset})
+          {"current-device", current_device}, {"reset", reset}, {"peer", peer}, EVERY_MEMORY)

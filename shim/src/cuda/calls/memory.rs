@@ -1,6 +1,7 @@
 //! The CUDA calls on memory: allocating, asking about, sharing, copying and filling it.
 
 use std::ffi::{c_uint, c_void};
+use std::time::Duration;
 
 use krec_device::cuda::Driver;
 use krec_device::cuda::sys::*;
@@ -9,7 +10,8 @@ use krec_device::streams::Stream;
 use crate::cuda::{LIBRARY, contexts, copies, memory, pointers};
 use crate::hook::{Status, hooks};
 use crate::recorder::mappings::Nature;
-use crate::streamed::memory::{ipc, mapped};
+use crate::streamed::memory::post::IpcHandle;
+use crate::streamed::memory::{bounds, ipc, mapped};
 use crate::streamed::{self, Values, Vendor, held, unhandled};
 
 hooks! {
@@ -36,7 +38,7 @@ hooks! {
         [cuMemFree_v2](address: CUdeviceptr) => streamed::memory::free;
         [cuMemFreeHost](address: CUdeviceptr) => streamed::memory::free_pinned;
         [cuMemFreeAsync, cuMemFreeAsync_ptsz](address: CUdeviceptr, stream: Stream)
-            => streamed::memory::free{address};
+            => streamed::memory::free_in_stream{address, stream, Duration::ZERO};
 
         [cuMemcpy, cuMemcpy_ptds, cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds](
             to: CUdeviceptr, from: CUdeviceptr, size: usize
@@ -44,9 +46,38 @@ hooks! {
         [cuMemcpyAsync, cuMemcpyAsync_ptsz, cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz](
             to: CUdeviceptr, from: CUdeviceptr, size: usize, stream: Stream
         ) => copies::linear;
+        [cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds, cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds](
+            to: u64, from: u64, size: usize
+        ) => bounds::copy;
+        [cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz](
+            to: u64, from: u64, size: usize, stream: Stream
+        ) => bounds::copy{to, from, size};
+        [cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz](
+            to: u64, from: u64, size: usize, stream: Stream
+        ) => bounds::copy{to, from, size};
+        [cuMemsetD8_v2, cuMemsetD8_v2_ptds](to: u64, value: u8, count: usize)
+            => bounds::fill{to, count, 1};
+        [cuMemsetD8Async, cuMemsetD8Async_ptsz](to: u64, value: u8, count: usize, stream: Stream)
+            => bounds::fill{to, count, 1};
+        [cuMemsetD32_v2, cuMemsetD32_v2_ptds](to: u64, value: c_uint, count: usize)
+            => bounds::fill{to, count, 4};
+        [cuMemsetD32Async, cuMemsetD32Async_ptsz](
+            to: u64, value: c_uint, count: usize, stream: Stream
+        ) => bounds::fill{to, count, 4};
+        [cuMemcpy2D_v2, cuMemcpy2D_v2_ptds, cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds](
+            copy: *const copies::Rectangle
+        ) => copies::rectangle{copy, Stream::NULL};
+        [cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz](
+            copy: *const copies::Rectangle, stream: Stream
+        ) => copies::rectangle;
+        [cuMemcpy3D_v2, cuMemcpy3D_v2_ptds](copy: *const copies::Volume)
+            => copies::volume{copy, Stream::NULL};
+        [cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_ptsz](copy: *const copies::Volume, stream: Stream)
+            => copies::volume;
 
         [cuMemRetainAllocationHandle](handle: *mut u64, address: CUdeviceptr)
             => streamed::memory::retain_handle{address};
+        [cuMemGetInfo_v2](free: *mut usize, total: *mut usize) => streamed::memory::info{free};
         [cuMemGetAddressRange_v2](base: *mut CUdeviceptr, size: *mut usize, address: CUdeviceptr)
             => pointers::address_range;
         [cuPointerGetAttribute](value: *mut c_void, attribute: c_uint, address: CUdeviceptr)
@@ -56,8 +87,10 @@ hooks! {
         ) => pointers::get_attributes;
         [cuPointerSetAttribute](value: *const c_void, attribute: c_uint, address: CUdeviceptr)
             => pointers::set_attribute;
-        [cuIpcGetMemHandle](handle: *mut c_void, address: CUdeviceptr)
-            => ipc::export{address};
+        [cuIpcGetMemHandle](handle: *mut IpcHandle, address: CUdeviceptr) => ipc::export;
+        [cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2](
+            address: *mut u64, handle: IpcHandle, flags: c_uint
+        ) => ipc::open;
         [cuIpcCloseMemHandle](address: u64) => ipc::close;
         [cuMemPoolImportPointer](address: *mut u64, pool: *mut c_void, data: *mut c_void)
             => ipc::import{address, Driver::POOL_LIFETIME};
@@ -71,7 +104,7 @@ hooks! {
         ) => mapped::reserve;
         [cuMemAddressFree](address: u64, size: usize) => mapped::unreserve{address};
         [cuMemCreate](handle: *mut u64, size: usize, properties: *const c_void, flags: u64)
-            => mapped::create{handle, Nature::Private};
+            => mapped::allocate{handle};
         [cuMemImportFromShareableHandle](handle: *mut u64, shared: *mut c_void, kind: c_uint)
             => mapped::create{handle, Nature::Shared};
         [cuMulticastCreate](handle: *mut u64, properties: *const c_void)
@@ -86,6 +119,7 @@ hooks! {
 
         [cuCtxEnablePeerAccess](peer: CUcontext, flags: c_uint)
             => contexts::enable_peer_access{peer};
+        [cuCtxDisablePeerAccess](peer: CUcontext) => contexts::disable_peer_access;
         [cuCtxDestroy, cuCtxDestroy_v2](context: CUcontext) => contexts::destroy;
         [cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2](device: CUdevice)
             => contexts::reset_primary;
@@ -96,25 +130,20 @@ hooks! {
     opaque {
         // Work that changes device memory waits for a capture to end.
         [
-            cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz,
-            cuMemcpy2DUnaligned, cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds, cuMemcpy2D_v2,
-            cuMemcpy2D_v2_ptds, cuMemcpy3D, cuMemcpy3DAsync, cuMemcpy3DAsync_v2,
-            cuMemcpy3DAsync_v2_ptsz, cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz,
-            cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_ptsz, cuMemcpy3DPeer,
-            cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz, cuMemcpy3DPeer_ptds,
-            cuMemcpy3DWithAttributesAsync, cuMemcpy3DWithAttributesAsync_ptsz, cuMemcpy3D_v2,
-            cuMemcpy3D_v2_ptds, cuMemcpyAtoA, cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds, cuMemcpyAtoD,
-            cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds, cuMemcpyAtoH, cuMemcpyAtoHAsync,
+            cuMemcpy2D, cuMemcpy2DAsync, cuMemcpy2DUnaligned, cuMemcpy3D, cuMemcpy3DAsync,
+            cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz, cuMemcpy3DBatchAsync_v2,
+            cuMemcpy3DBatchAsync_v2_ptsz, cuMemcpy3DPeer, cuMemcpy3DPeerAsync,
+            cuMemcpy3DPeerAsync_ptsz, cuMemcpy3DPeer_ptds, cuMemcpy3DWithAttributesAsync,
+            cuMemcpy3DWithAttributesAsync_ptsz, cuMemcpyAtoA, cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds,
+            cuMemcpyAtoD, cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds, cuMemcpyAtoH, cuMemcpyAtoHAsync,
             cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz, cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_ptds,
             cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz, cuMemcpyBatchAsync_v2,
             cuMemcpyBatchAsync_v2_ptsz, cuMemcpyDtoA, cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_ptds,
-            cuMemcpyDtoD, cuMemcpyDtoDAsync, cuMemcpyDtoH, cuMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2,
-            cuMemcpyDtoHAsync_v2_ptsz, cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds, cuMemcpyHtoA,
+            cuMemcpyDtoD, cuMemcpyDtoDAsync, cuMemcpyDtoH, cuMemcpyDtoHAsync, cuMemcpyHtoA,
             cuMemcpyHtoAAsync, cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz, cuMemcpyHtoA_v2,
-            cuMemcpyHtoA_v2_ptds, cuMemcpyHtoD, cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2,
-            cuMemcpyHtoDAsync_v2_ptsz, cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds, cuMemcpyPeer,
-            cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz, cuMemcpyPeer_ptds,
-            cuMemcpyWithAttributesAsync, cuMemcpyWithAttributesAsync_ptsz
+            cuMemcpyHtoA_v2_ptds, cuMemcpyHtoD, cuMemcpyHtoDAsync, cuMemcpyPeer, cuMemcpyPeerAsync,
+            cuMemcpyPeerAsync_ptsz, cuMemcpyPeer_ptds, cuMemcpyWithAttributesAsync,
+            cuMemcpyWithAttributesAsync_ptsz
         ] => held;
         [
             cuMemsetD16, cuMemsetD16Async, cuMemsetD16Async_ptsz, cuMemsetD16_v2,
@@ -122,18 +151,16 @@ hooks! {
             cuMemsetD2D16_v2, cuMemsetD2D16_v2_ptds, cuMemsetD2D32, cuMemsetD2D32Async,
             cuMemsetD2D32Async_ptsz, cuMemsetD2D32_v2, cuMemsetD2D32_v2_ptds, cuMemsetD2D8,
             cuMemsetD2D8Async, cuMemsetD2D8Async_ptsz, cuMemsetD2D8_v2, cuMemsetD2D8_v2_ptds,
-            cuMemsetD32, cuMemsetD32Async, cuMemsetD32Async_ptsz, cuMemsetD32_v2,
-            cuMemsetD32_v2_ptds, cuMemsetD8, cuMemsetD8Async, cuMemsetD8Async_ptsz, cuMemsetD8_v2,
-            cuMemsetD8_v2_ptds
+            cuMemsetD32, cuMemsetD8
         ] => held;
         [
             cuMemBatchDecompressAsync, cuMemBatchDecompressAsync_ptsz,
             cuMemDiscardAndPrefetchBatchAsync, cuMemDiscardAndPrefetchBatchAsync_ptsz,
-            cuMemDiscardBatchAsync, cuMemDiscardBatchAsync_ptsz,
-            cuStreamBatchMemOp, cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2,
-            cuStreamBatchMemOp_v2_ptsz, cuStreamWriteValue32, cuStreamWriteValue32_ptsz,
-            cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_ptsz, cuStreamWriteValue64,
-            cuStreamWriteValue64_ptsz, cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_ptsz
+            cuMemDiscardBatchAsync, cuMemDiscardBatchAsync_ptsz, cuStreamBatchMemOp,
+            cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2, cuStreamBatchMemOp_v2_ptsz,
+            cuStreamWriteValue32, cuStreamWriteValue32_ptsz, cuStreamWriteValue32_v2,
+            cuStreamWriteValue32_v2_ptsz, cuStreamWriteValue64, cuStreamWriteValue64_ptsz,
+            cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_ptsz
         ] => held;
         [cuMemAlloc, cuMemAllocHost, cuMemAllocPitch, cuMemFree] => unhandled::memory;
         [
@@ -141,8 +168,7 @@ hooks! {
             cuGLMapBufferObjectAsync_v2, cuGLMapBufferObjectAsync_v2_ptsz, cuGLMapBufferObject_v2,
             cuGLMapBufferObject_v2_ptds, cuGraphAddMemAllocNode, cuGraphAddMemFreeNode,
             cuGraphicsResourceGetMappedPointer, cuGraphicsResourceGetMappedPointer_v2,
-            cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2, cuMulticastBindAddr, cuMulticastBindAddr_v2,
-            cuMulticastBindMem, cuMulticastBindMem_v2
+            cuMulticastBindAddr, cuMulticastBindAddr_v2, cuMulticastBindMem, cuMulticastBindMem_v2
         ] => unhandled::memory;
     }
 

@@ -1,6 +1,7 @@
 //! The HIP calls on memory: allocating, asking about, sharing, copying and filling it.
 
 use std::ffi::{c_int, c_uint, c_void};
+use std::time::Duration;
 
 use krec_device::hip::Rocm;
 use krec_device::hip::abi::*;
@@ -9,7 +10,8 @@ use krec_device::streams::Stream;
 use crate::hip::{Handle, LIBRARY, devices, memory};
 use crate::hook::hooks;
 use crate::recorder::mappings::Nature;
-use crate::streamed::memory::{ipc, mapped};
+use crate::streamed::memory::post::IpcHandle;
+use crate::streamed::memory::{bounds, ipc, mapped};
 use crate::streamed::{self, Values, Vendor, held, unhandled};
 
 hooks! {
@@ -38,8 +40,25 @@ hooks! {
             => streamed::memory::allocate_in_stream{address, size, stream};
         // The runtime frees any kind of memory by any of these.
         [hipFree, hipHostFree, hipFreeHost](address: u64) => streamed::memory::free;
-        [hipFreeAsync](address: u64, stream: Stream) => streamed::memory::free{address};
+        // It waits for the device if the memory is from no pool (clr's hip_mempool.cpp).
+        [hipFreeAsync](address: u64, stream: Stream)
+            => streamed::memory::free_in_stream{address, stream, Duration::MAX};
 
+        [hipMemcpy, hipMemcpy_spt](to: u64, from: u64, size: usize, kind: c_uint)
+            => bounds::copy{to, from, size};
+        [hipMemcpyAsync, hipMemcpyAsync_spt, hipMemcpyWithStream](
+            to: u64, from: u64, size: usize, kind: c_uint, stream: Stream
+        ) => bounds::copy{to, from, size};
+        [hipMemcpyHtoD, hipMemcpyDtoH, hipMemcpyDtoD](to: u64, from: u64, size: usize)
+            => bounds::copy;
+        [hipMemcpyHtoDAsync, hipMemcpyDtoHAsync, hipMemcpyDtoDAsync](
+            to: u64, from: u64, size: usize, stream: Stream
+        ) => bounds::copy{to, from, size};
+        [hipMemset, hipMemset_spt](to: u64, value: c_int, size: usize) => bounds::fill{to, size, 1};
+        [hipMemsetAsync, hipMemsetAsync_spt](to: u64, value: c_int, size: usize, stream: Stream)
+            => bounds::fill{to, size, 1};
+
+        [hipMemGetInfo](free: *mut usize, total: *mut usize) => streamed::memory::info{free};
         [hipMemGetAddressRange](base: *mut u64, size: *mut usize, address: u64)
             => memory::address_range;
         [hipMemPtrGetInfo](address: u64, size: *mut usize) => memory::size_of;
@@ -51,8 +70,10 @@ hooks! {
         ) => memory::get_attributes;
         [hipMemRetainAllocationHandle](handle: *mut Handle, address: u64)
             => streamed::memory::retain_handle{address};
-        [hipIpcGetMemHandle](handle: *mut c_void, address: u64)
-            => ipc::export{address};
+        [hipIpcGetMemHandle](handle: *mut IpcHandle, address: u64) => ipc::export;
+        [hipIpcOpenMemHandle](
+            address: *mut u64, handle: IpcHandle, flags: c_uint
+        ) => ipc::open;
         [hipIpcCloseMemHandle](address: u64) => ipc::close;
         [hipMemPoolImportPointer](address: *mut u64, pool: *mut c_void, data: *mut c_void)
             => ipc::import{address, Rocm::POOL_LIFETIME};
@@ -66,7 +87,7 @@ hooks! {
         ) => mapped::reserve;
         [hipMemAddressFree](address: u64, size: usize) => mapped::unreserve{address};
         [hipMemCreate](handle: *mut u64, size: usize, properties: *const c_void, flags: u64)
-            => mapped::create{handle, Nature::Private};
+            => mapped::allocate{handle};
         [hipMemImportFromShareableHandle](handle: *mut u64, shared: *mut c_void, kind: c_uint)
             => mapped::create{handle, Nature::Shared};
         [hipMemExportToShareableHandle](shared: *mut c_void, handle: u64, kind: c_uint, flags: u64)
@@ -87,34 +108,31 @@ hooks! {
 
         // Work that changes device memory waits for a capture to end.
         [
-            hipDrvMemcpy2DUnaligned, hipDrvMemcpy3D, hipDrvMemcpy3DAsync, hipMemcpy, hipMemcpy2D,
+            hipDrvMemcpy2DUnaligned, hipDrvMemcpy3D, hipDrvMemcpy3DAsync, hipMemcpy2D,
             hipMemcpy2DArrayToArray, hipMemcpy2DAsync, hipMemcpy2DAsync_spt, hipMemcpy2DFromArray,
             hipMemcpy2DFromArrayAsync, hipMemcpy2DFromArrayAsync_spt, hipMemcpy2DFromArray_spt,
             hipMemcpy2DToArray, hipMemcpy2DToArrayAsync, hipMemcpy2DToArrayAsync_spt,
             hipMemcpy2DToArray_spt, hipMemcpy2D_spt, hipMemcpy3D, hipMemcpy3DAsync,
             hipMemcpy3DAsync_spt, hipMemcpy3DBatchAsync, hipMemcpy3DPeer, hipMemcpy3DPeerAsync,
-            hipMemcpy3D_spt, hipMemcpyAsync, hipMemcpyAsync_spt, hipMemcpyAtoA, hipMemcpyAtoD,
-            hipMemcpyAtoH, hipMemcpyAtoHAsync, hipMemcpyBatchAsync, hipMemcpyDtoA, hipMemcpyDtoD,
-            hipMemcpyDtoDAsync, hipMemcpyDtoH, hipMemcpyDtoHAsync, hipMemcpyFromArray,
-            hipMemcpyFromArray_spt, hipMemcpyFromSymbol, hipMemcpyFromSymbolAsync,
-            hipMemcpyFromSymbolAsync_spt, hipMemcpyFromSymbol_spt, hipMemcpyHtoA,
-            hipMemcpyHtoAAsync, hipMemcpyHtoD, hipMemcpyHtoDAsync, hipMemcpyParam2D,
+            hipMemcpy3D_spt, hipMemcpyAtoA, hipMemcpyAtoD, hipMemcpyAtoH, hipMemcpyAtoHAsync,
+            hipMemcpyBatchAsync, hipMemcpyDtoA, hipMemcpyFromArray, hipMemcpyFromArray_spt,
+            hipMemcpyFromSymbol, hipMemcpyFromSymbolAsync, hipMemcpyFromSymbolAsync_spt,
+            hipMemcpyFromSymbol_spt, hipMemcpyHtoA, hipMemcpyHtoAAsync, hipMemcpyParam2D,
             hipMemcpyParam2DAsync, hipMemcpyPeer, hipMemcpyPeerAsync, hipMemcpyToArray,
             hipMemcpyToSymbol, hipMemcpyToSymbolAsync, hipMemcpyToSymbolAsync_spt,
-            hipMemcpyToSymbol_spt, hipMemcpyWithStream, hipMemcpy_spt
+            hipMemcpyToSymbol_spt
         ] => held;
         [
-            hipMemset, hipMemset2D, hipMemset2DAsync, hipMemset2DAsync_spt, hipMemset2D_spt,
-            hipMemset3D, hipMemset3DAsync, hipMemset3DAsync_spt, hipMemset3D_spt, hipMemsetAsync,
-            hipMemsetAsync_spt, hipMemsetD16, hipMemsetD16Async, hipMemsetD2D16,
-            hipMemsetD2D16Async, hipMemsetD2D32, hipMemsetD2D32Async, hipMemsetD2D8,
-            hipMemsetD2D8Async, hipMemsetD32, hipMemsetD32Async, hipMemsetD8, hipMemsetD8Async,
-            hipMemset_spt
+            hipMemset2D, hipMemset2DAsync, hipMemset2DAsync_spt, hipMemset2D_spt, hipMemset3D,
+            hipMemset3DAsync, hipMemset3DAsync_spt, hipMemset3D_spt, hipMemsetD16,
+            hipMemsetD16Async, hipMemsetD2D16, hipMemsetD2D16Async, hipMemsetD2D32,
+            hipMemsetD2D32Async, hipMemsetD2D8, hipMemsetD2D8Async, hipMemsetD32, hipMemsetD32Async,
+            hipMemsetD8, hipMemsetD8Async
         ] => held;
         [hipStreamBatchMemOp, hipStreamWriteValue32, hipStreamWriteValue64] => held;
         [
             hipDrvGraphAddMemFreeNode, hipExternalMemoryGetMappedBuffer, hipGraphAddMemAllocNode,
-            hipGraphAddMemFreeNode, hipGraphicsResourceGetMappedPointer, hipIpcOpenMemHandle
+            hipGraphAddMemFreeNode, hipGraphicsResourceGetMappedPointer
         ] => unhandled::memory;
     }
 

@@ -55,6 +55,14 @@ pub unsafe fn unreserve<V: Vendor>(call: &Call<V>, start: u64) -> Status {
     })
 }
 
+pub unsafe fn allocate<V: Vendor>(call: &Call<V>, out: *mut u64) -> Status {
+    between_captures(call, |state| {
+        state.make_room();
+        // SAFETY: this is the application's argument.
+        unsafe { create(call, out, Nature::Private) }
+    })
+}
+
 /// For a call that makes a handle of physical memory.
 pub unsafe fn create<V: Vendor>(call: &Call<V>, out: *mut u64, nature: Nature) -> Status {
     // SAFETY: the driver has just written there.

@@ -27,8 +27,6 @@ pub struct Driver {
     pub space: Space,
     pub heap: Heap,
     pub vmm: Vmm,
-    /// What has been set for each default pool, which keeps no spare memory whatever it says.
-    pub release_thresholds: BTreeMap<Device, u64>,
 
     pub modules: Recycling<Module>,
     pub functions: Recycling<Function>,

@@ -131,6 +131,24 @@ pub struct AvailableMemory {
 }
 
 #[repr(C)]
+pub struct DmaBufInfo {
+    pub size: u64,
+    pub metadata: u64,
+    pub metadata_size: u32,
+    pub gpu_id: u32,
+    pub flags: u32,
+    pub fd: i32,
+}
+
+#[repr(C)]
+pub struct ImportDmaBuf {
+    pub address: u64,
+    pub handle: u64,
+    pub gpu_id: u32,
+    pub fd: i32,
+}
+
+#[repr(C)]
 pub struct ExportDmaBuf {
     pub handle: u64,
     pub flags: u32,

@@ -5,7 +5,7 @@ use std::slice;
 
 use crate::abi::*;
 use crate::config::CONFIG;
-use crate::memory::{self, ADDRESS_END, APERTURES, Buffer, Pool};
+use crate::memory::{self, ADDRESS_END, APERTURES, Buffer, Pool, Segment};
 use crate::node::Node;
 use crate::topology::Device;
 use crate::{Result, event, process, queue};
@@ -78,6 +78,17 @@ pub unsafe fn ioctl(request: u32, argument: *mut c_void) -> Result {
                 map.done += 1;
             }
         }
+        0x1c => {
+            let info = argument!(DmaBufInfo);
+            let Segment { size, gpu_id, .. } = Segment::of(info.fd)?;
+            (info.size, info.metadata_size, info.gpu_id, info.flags) = (size, 0, gpu_id, VRAM);
+        }
+        0x1d => {
+            let import = argument!(ImportDmaBuf);
+            let buffer = Buffer::import(Segment::of(import.fd)?, import.address)?;
+            import.handle = buffer.id.into();
+            memory::space().add(buffer);
+        }
         0x21 => {
             // A negative mode is a query.
             let xnack = argument!(i32);
@@ -90,8 +101,9 @@ pub unsafe fn ioctl(request: u32, argument: *mut c_void) -> Result {
         }
         0x24 => {
             let export = argument!(ExportDmaBuf);
-            let id = memory::space().buffer(export.handle)?.id;
-            export.fd = Node::DmaBuf(id).open()?;
+            let buffer = memory::space().buffer(export.handle)?;
+            export.fd = Node::DmaBuf(buffer.id).open()?;
+            buffer.segment.iter().for_each(|segment| segment.name_in(export.fd));
         }
         // Cache policy, scratch backing, tiling, trap handler, address space, compute unit mask and
         // wave synchronisation set up hardware that the interpreter does without.

@@ -171,6 +171,7 @@ impl Corner {
 fn rectangular(rectangle: In<Rectangle>, stream: Option<Id<Stream>>) -> Status {
     call(|driver| {
         let Rectangle { from, to, width, height } = rectangle.get()?;
+        require_access(driver, to.end()?.1, from.end()?.1)?;
         copy(driver, to.end()?, from.end()?, (width, height), stream)
     })
 }
@@ -182,4 +183,75 @@ pub use cuMemcpy2D_v2 as cuMemcpy2DUnaligned_v2;
 
 pub extern "C" fn cuMemcpy2DAsync_v2(rectangle: In<Rectangle>, stream: Id<Stream>) -> Status {
     rectangular(rectangle, Some(stream))
+}
+
+/// `CUDA_MEMCPY3D`, and `CUDA_MEMCPY3D_PEER`
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Volume {
+    from: Vertex,
+    to: Vertex,
+    width: u64,
+    height: u64,
+    depth: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Vertex {
+    x: u64,
+    y: u64,
+    z: u64,
+    level: u64,
+    memory_type: u32,
+    host: u64,
+    device: u64,
+    array: u64,
+    /// Reserved, except in a copy between peers.
+    context: Id<Context>,
+    pitch: u64,
+    height: u64,
+}
+
+impl Vertex {
+    fn slice(&self, index: u64) -> Result<End> {
+        let Self { x, memory_type, host, device, array, pitch, .. } = *self;
+        let y = self.z.saturating_add(index).saturating_mul(self.height).saturating_add(self.y);
+        Corner { x, y, memory_type, host, device, array, pitch }.end()
+    }
+}
+
+fn solid(volume: In<Volume>, of_peers: bool, stream: Option<Id<Stream>>) -> Status {
+    call(|driver| {
+        let Volume { from, to, width, height, depth } = volume.get()?;
+        for end in [from, to] {
+            let fits = depth <= 1 || end.y.saturating_add(height) <= end.height;
+            let valid = fits && end.level == 0 && (of_peers || end.context == Id::NULL);
+            require!(valid, CUDA_ERROR_INVALID_VALUE, "a height or a reserved field is invalid");
+            if of_peers {
+                driver.live_context(end.context)?;
+            }
+        }
+        if !of_peers {
+            require_access(driver, to.slice(0)?.1, from.slice(0)?.1)?;
+        }
+        (0..depth)
+            .try_for_each(|z| copy(driver, to.slice(z)?, from.slice(z)?, (width, height), stream))
+    })
+}
+
+pub extern "C" fn cuMemcpy3D_v2(volume: In<Volume>) -> Status {
+    solid(volume, false, None)
+}
+
+pub extern "C" fn cuMemcpy3DAsync_v2(volume: In<Volume>, stream: Id<Stream>) -> Status {
+    solid(volume, false, Some(stream))
+}
+
+pub extern "C" fn cuMemcpy3DPeer(volume: In<Volume>) -> Status {
+    solid(volume, true, None)
+}
+
+pub extern "C" fn cuMemcpy3DPeerAsync(volume: In<Volume>, stream: Id<Stream>) -> Status {
+    solid(volume, true, Some(stream))
 }

@@ -12,6 +12,7 @@ mod events;
 mod fills;
 mod functions;
 mod graphs;
+mod ipc;
 mod launches;
 mod libraries;
 mod linker;
@@ -25,7 +26,7 @@ mod vmm;
 
 pub use self::{
     contexts::*, copies::*, devices::*, errors::*, events::*, fills::*, functions::*, graphs::*,
-    launches::*, libraries::*, linker::*, memory::*, modules::*, pointers::*, pools::*,
+    ipc::*, launches::*, libraries::*, linker::*, memory::*, modules::*, pointers::*, pools::*,
     resolver::*, streams::*, vmm::*,
 };
 

@@ -1,6 +1,5 @@
 //! Questions about an address.
 
-use super::pools::default_pool;
 use super::prelude::*;
 use crate::driver::Driver;
 use crate::memory::{Allocation, Kind, View};
@@ -58,9 +57,7 @@ fn value(driver: &mut Driver, attribute: u32, address: u64) -> Result<Value> {
         CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => flag(|_| false),
         CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => Int(found.and(context.ok()).map(access)),
-        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => {
-            Long(found.map(|it| if it.kind == Kind::Pool { default_pool(it.device) } else { 0 }))
-        }
+        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => Long(found.map(|it| it.pool)),
         CU_POINTER_ATTRIBUTE_MAPPING_SIZE => Long(mapping.map(|it| it.range.end - it.range.start)),
         CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => Long(mapping.map(|it| it.range.start)),
         CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => Long(mapping.map(|it| it.block_id)),

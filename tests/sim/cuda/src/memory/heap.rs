@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::host::Region;
 use super::physical::{Physical, junk};
@@ -31,6 +32,18 @@ pub struct Heap {
     addresses: Option<(Region, Ranges)>,
     /// The free parts of each shared granule.
     granules: BTreeMap<Owner, BTreeMap<u64, Ranges>>,
+    /// By handle. A default pool is here once it has been used.
+    pub pools: BTreeMap<u64, Pool>,
+    /// The pools that have been made their device's current one.
+    pub current_pools: BTreeMap<Device, u64>,
+    /// For each imported address, its exporter's id of the buffer and how often it is open.
+    imports: BTreeMap<u64, (u64, u64)>,
+}
+
+/// It keeps no spare memory, whatever its threshold says.
+pub struct Pool {
+    pub device: Device,
+    pub release_threshold: u64,
 }
 
 pub struct Request {
@@ -70,7 +83,8 @@ impl Heap {
 impl Allocation {
     pub fn new(range: Range<u64>, (kind, device, context): Owner, flags: u32) -> Self {
         let buffer_id = unique();
-        Self { range, kind, device, context, buffer_id, flags, sync_memops: false, doomed: false }
+        let (sync_memops, pool, doomed) = Default::default();
+        Self { range, kind, device, context, buffer_id, flags, sync_memops, pool, doomed }
     }
 
     pub fn size(&self) -> u64 {
@@ -123,6 +137,35 @@ impl Driver {
         Ok(())
     }
 
+    /// Maps all of another process's `physical`, of which `size` bytes at `offset` are the buffer.
+    pub fn open_ipc(
+        &mut self,
+        context: Id<Context>,
+        buffer_id: u64,
+        physical: Arc<Physical>,
+        offset: u64,
+        size: u64,
+    ) -> Result<u64> {
+        for (address, (id, times)) in &mut self.heap.imports {
+            if *id == buffer_id && self.space.allocations[address].context == Some(context) {
+                *times += 1;
+                return Ok(*address);
+            }
+        }
+        let owner = (Kind::Imported, physical.device, Some(context));
+        let address = self.map_physical(physical, Access::Context(context))? + offset;
+        self.space.allocations.insert(address, Allocation::new(address..address + size, owner, 0));
+        self.heap.imports.insert(address, (buffer_id, 1));
+        Ok(address)
+    }
+
+    pub fn close_ipc(&mut self, address: u64) {
+        match self.heap.imports.get_mut(&address) {
+            Some((_, times @ 2..)) => *times -= 1,
+            _ => self.free(address),
+        }
+    }
+
     /// Whether the host would fault at `address` because the device has reserved it.
     pub fn is_device_address(&self, address: u64) -> bool {
         self.heap.contains(address) || self.vmm.reservation(address).is_some()
@@ -140,7 +183,9 @@ impl Driver {
     pub fn free(&mut self, address: u64) {
         let Some(allocation) = self.space.allocations.remove(&address) else { return };
         let mut start = address;
-        if self.heap.contains(address) && allocation.size() <= SMALL {
+        if self.heap.imports.remove(&address).is_some() {
+            start -= address % GRANULE;
+        } else if self.heap.contains(address) && allocation.size() <= SMALL {
             start -= address % GRANULE;
             let owner = (allocation.kind, allocation.device, allocation.context);
             let granules = self.heap.granules.entry(owner).or_default();
@@ -171,14 +216,17 @@ impl Driver {
     }
 
     fn map_granules(&mut self, (_, device, context): Owner, size: u64) -> Result<u64> {
-        let physical = Physical::new(device, size)?;
-        let start = self.heap.addresses()?.take(size, GRANULE);
-        let start =
-            start.ok_or_else(|| error!(CUDA_ERROR_OUT_OF_MEMORY, "no addresses are left"))?;
         let mut flags = [0; MAX_DEVICES];
         flags[device.index()] = READ_WRITE;
         let access = context.map_or(Access::Devices(flags), Access::Context);
-        self.space.map(start..start + size, Backing::Device(physical), access);
+        self.map_physical(Physical::new(device, size)?, access)
+    }
+
+    fn map_physical(&mut self, physical: Arc<Physical>, access: Access) -> Result<u64> {
+        let start = self.heap.addresses()?.take(physical.size, GRANULE);
+        let start =
+            start.ok_or_else(|| error!(CUDA_ERROR_OUT_OF_MEMORY, "no addresses are left"))?;
+        self.space.map(start..start + physical.size, Backing::Device(physical), access);
         Ok(start)
     }
 

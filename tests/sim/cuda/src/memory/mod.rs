@@ -8,8 +8,8 @@ mod space;
 mod transfer;
 mod vmm;
 
-pub use heap::{Heap, Request};
-pub use physical::{free_bytes, junk};
+pub use heap::{Heap, Pool, Request};
+pub use physical::{Physical, free_bytes, junk};
 pub use space::{Allocation, Kind, Space, View};
 pub use transfer::{Fill, Place, Transfer};
 pub use vmm::{Location, Properties, Vmm};

@@ -30,6 +30,8 @@ pub enum Kind {
     Registered,
     /// A range given to `cuMemMap`.
     Mapped,
+    /// Another process's, from `cuIpcOpenMemHandle`.
+    Imported,
 }
 
 impl Kind {
@@ -53,6 +55,8 @@ pub struct Allocation {
     /// The flags that host memory was asked for with.
     pub flags: u32,
     pub sync_memops: bool,
+    /// The pool that it is from, or 0.
+    pub pool: u64,
     /// Whether `cuMemFreeAsync` has been called on it.
     pub doomed: bool,
 }
@@ -99,6 +103,15 @@ impl Space {
 
     pub fn mapping(&self, address: u64) -> Option<&Mapping> {
         at_or_below(&self.mappings, address).filter(|found| found.range.contains(&address))
+    }
+
+    /// The device memory under `address`, and where that starts.
+    pub fn physical(&self, address: u64) -> Option<(u64, &Physical)> {
+        let mapping = self.mapping(address)?;
+        match &mapping.backing {
+            Backing::Device(physical) => Some((mapping.range.start, physical)),
+            Backing::Host { .. } => None,
+        }
     }
 
     pub fn map(&mut self, range: Range<u64>, backing: Backing, access: Access) {

@@ -70,7 +70,7 @@ impl Properties {
 pub struct Generic {
     pub handle: u64,
     pub properties: Properties,
-    physical: Arc<Physical>,
+    pub physical: Arc<Physical>,
 }
 
 #[derive(Default)]
@@ -124,6 +124,21 @@ impl Vmm {
         granules(0, size)?;
         let physical = Physical::new(properties.device()?, size)?;
         Ok(self.retain(Generic { handle: unique(), properties, physical }))
+    }
+
+    /// Makes a handle for memory that was imported by its descriptor.
+    pub fn adopt(&mut self, physical: Arc<Physical>) -> u64 {
+        let properties = Properties {
+            kind: CU_MEM_ALLOCATION_TYPE_PINNED,
+            handle_types: 1,
+            location: Location { kind: CU_MEM_LOCATION_TYPE_DEVICE, id: physical.device.ordinal() },
+            win32_metadata: 0,
+            compression: 0,
+            rdma_capable: 0,
+            usage: 0,
+            reserved: [0; 4],
+        };
+        self.retain(Generic { handle: unique(), properties, physical })
     }
 
     pub fn retain(&mut self, generic: Generic) -> u64 {

@@ -9,7 +9,7 @@ use std::{ptr, slice};
 use parking_lot::Mutex;
 
 use super::pool::{Charge, Pool};
-use super::{PAGE, Rights};
+use super::{PAGE, Rights, Segment};
 use crate::Result;
 use crate::abi::{Allocate, EXECUTABLE, GTT, PUBLIC, USERPTR, VRAM, WRITABLE};
 use crate::config::CONFIG;
@@ -21,12 +21,16 @@ const CHUNK: u64 = 64 << 10;
 /// The host's accesses go unnoticed, so device memory that it sees gets this much junk at once.
 const VISIBLE_JUNK: u64 = 16 << 20;
 
+static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+
 pub struct Buffer {
     pub id: u32,
     /// Where it is to be mapped, or 0 if it waits for an address from virtual memory management.
     pub address: u64,
     pub size: u64,
     pub rights: Rights,
+    /// What other processes can import it by.
+    pub segment: Option<Segment>,
     storage: Storage,
     /// A bit for each chunk that is still to get its junk.
     fresh: Mutex<Vec<u64>>,
@@ -55,11 +59,16 @@ impl Pages {
             libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
         };
         require!(start != libc::MAP_FAILED, ENOMEM, "the host cannot store {size} bytes");
+        Ok(Self::own(start as u64, size))
+    }
+
+    /// Takes over a range that has just been mapped.
+    fn own(start: u64, size: usize) -> Self {
         for advice in [libc::MADV_DONTDUMP, libc::MADV_DONTFORK] {
             // SAFETY: the range is ours, and no forked child gets as far as using it.
-            unsafe { libc::madvise(start, size, advice) };
+            unsafe { libc::madvise(start as *mut _, size, advice) };
         }
-        Ok(Self { start: start as u64, size })
+        Self { start, size }
     }
 }
 
@@ -72,7 +81,6 @@ impl Drop for Pages {
 
 impl Buffer {
     pub fn new(wanted: &Allocate) -> Result<Self> {
-        static NEXT_ID: AtomicU32 = AtomicU32::new(1);
         let has = |flag| wanted.flags & flag != 0;
         let device = Device::with_gpu_id(wanted.gpu_id)?;
         let size = wanted.size.checked_next_multiple_of(PAGE).unwrap_or(0);
@@ -87,7 +95,12 @@ impl Buffer {
             has(GTT | USERPTR).then_some(Pool::Host)
         };
         let charge = pool.map(|pool| pool.charge(size)).transpose()?;
-        let storage = if has(USERPTR) {
+        let shareable =
+            (hidden && wanted.address == 0).then(|| Segment::create(size, wanted.gpu_id));
+        let shareable = shareable.flatten();
+        let storage = if let Some((_, start)) = shareable {
+            Storage::Hidden(Pages::own(start, size as usize))
+        } else if has(USERPTR) {
             let host = wanted.mmap_offset;
             // SAFETY: this changes nothing, and fails if a page of the range is not mapped.
             let mapped = unsafe { libc::msync(host as *mut _, size as usize, libc::MS_ASYNC) } == 0;
@@ -104,9 +117,25 @@ impl Buffer {
             address: wanted.address,
             size,
             rights: Rights { read: true, write: has(WRITABLE), execute: has(EXECUTABLE) },
+            segment: shareable.map(|(segment, _)| segment),
             storage,
             fresh: Mutex::new(vec![u64::MAX; words as usize]),
             _charge: charge,
+        })
+    }
+
+    /// Another process's buffer, which that one is charged for and gives its junk.
+    pub fn import(segment: Segment, address: u64) -> Result<Self> {
+        let pages = Pages::own(segment.attach()?, segment.size as usize);
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            address,
+            size: segment.size,
+            rights: Rights { read: true, write: true, execute: false },
+            segment: Some(segment),
+            storage: Storage::Hidden(pages),
+            fresh: Mutex::default(),
+            _charge: None,
         })
     }
 

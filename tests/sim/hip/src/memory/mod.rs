@@ -2,6 +2,7 @@
 
 mod buffer;
 mod pool;
+mod segment;
 mod space;
 mod view;
 
@@ -10,6 +11,7 @@ use parking_lot::{FairMutex, Mutex, MutexGuard};
 
 pub use buffer::Buffer;
 pub use pool::Pool;
+pub use segment::Segment;
 pub use space::{Rights, Space};
 pub use view::View;
 
