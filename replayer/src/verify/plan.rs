@@ -59,9 +59,10 @@ impl Plan {
         let cut = |buffer: &Buffer, name| {
             tensors(buffer, name, pointers.get(&buffer.id).map_or(&[], Vec::as_slice))
         };
-        let globals = descriptor.globals.iter().map(|one| cut(&one.buffer, Some(&*one.name)));
-        let buffers = descriptor.buffers.iter().map(|buffer| cut(buffer, None));
-        let tensors: Vec<_> = buffers.chain(globals).flatten().collect();
+        let names: HashMap<_, _> =
+            descriptor.globals.iter().map(|one| (one.buffer.id, &*one.name)).collect();
+        let tensors = descriptor.memory().flat_map(|it| cut(it, names.get(&it.id).copied()));
+        let tensors: Vec<_> = tensors.collect();
 
         for (flag, place) in rules.places() {
             if !tensors.iter().any(|tensor| tensor.is(place)) {
