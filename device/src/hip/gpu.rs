@@ -177,7 +177,9 @@ impl Device for Gpu {
         // SAFETY: the runtime writes an address and a size.
         unsafe { self.rocm.hipMemGetAddressRange(&mut base, &mut size, address.0) }.ok()?;
         let range = Range::new(Address(base), Size(size as u64));
-        range.contains(address).then_some((range, range.size.0))
+        // For memory that only ROCr knows, such as code, the runtime names one object that spans all
+        // addresses (`GetArenaMemObj` in rocdevice.cpp).
+        (range.start.is_plausible() && range.contains(address)).then_some((range, range.size.0))
     }
 
     /// A bundle has a code object for each architecture, and newer runtimes refuse older bundles.
