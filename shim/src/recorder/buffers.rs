@@ -98,7 +98,7 @@ impl Buffers {
         let (synchronous, shared, export, twin) = Default::default();
         let buffer =
             Buffer { id, kind, range, context, lifetime, synchronous, shared, export, twin };
-        self.live.entry(range.start).insert_entry(buffer).into_mut()
+        self.live.entry(range.start).or_insert(buffer)
     }
 
     pub fn new_id(&mut self) -> BufferId {

@@ -15,10 +15,6 @@ pub const GRAPH_LAUNCH: Gap =
 pub const LAUNCH: Gap =
     Gap { consequence: "its kernels are neither captured nor counted", caveat: None };
 
-/// Drivers give IPC handles only for their own allocations.
-pub const EXPORT: Gap =
-    Gap { consequence: "it fails on arena memory; run again with KREC_ARENA=off", caveat: None };
-
 pub const MEMORY: Gap = Gap {
     consequence: "its memory is captured only where an argument points into it",
     caveat: Some(

@@ -30,7 +30,7 @@ pub use buffers::{Buffer, Lifetime};
 use gaps::Gap;
 use gate::Gate;
 pub use gate::Pass;
-use krec_capture::{Address, Process};
+use krec_capture::Process;
 use krec_settings::{Job, Memory, Settings};
 use ledger::Ledger;
 use memory::Allocations;
@@ -107,14 +107,6 @@ impl Recorder {
             self.ledger.unhandled(call.name, gap.consequence);
             call.then(|| gap.caveat.into_iter().for_each(|caveat| self.ledger.add_caveat(caveat)))
         })
-    }
-
-    /// Warns if an IPC handle is asked for at `address`, and that is the arena's.
-    pub fn export<V>(&self, call: &Call<V>, address: Address) -> Status {
-        if let Place::Arena(_) = self.memory.locate(address) {
-            self.ledger.unhandled(call.name, gaps::EXPORT.consequence);
-        }
-        call.forward()
     }
 
     /// Says that a function handle may now mean another kernel than it did.

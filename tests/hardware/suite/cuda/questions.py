@@ -6,9 +6,6 @@ from probes import ARENA
 from suite.recording import record
 from suite.step import Workspace, judge, probe
 
-#: What differs on arena memory while cuIpcGetMemHandle is not emulated.
-IPC = ("IPC handle", "IPC capable")
-
 
 def resolver(space: Workspace) -> str:
     """Does cuGetProcAddress still answer with exports once cuInit has succeeded?"""
@@ -76,10 +73,7 @@ def arena_queries(space: Workspace) -> str:
     differing = [name for name in plain if arena[name] != plain[name]]
     answer = f"{len(plain) - len(differing)} of {len(plain)} answers are the driver's own"
     answer += f"; not so: {_differences(plain, arena)}" if differing else ""
-    if arena["IPC handle"] != "works":
-        judge("cuIpcGetMemHandle" in output.stderr, f"{answer}; krec gave no warning about IPC")
-        answer += "; no IPC handle, which is a known limit, and krec warned"
-    return judge(set(differing) <= set(IPC), answer)
+    return judge(not differing, answer)
 
 
 def _differences(usual: dict[str, object], other: dict[str, object]) -> str:
