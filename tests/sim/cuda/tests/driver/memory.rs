@@ -252,3 +252,22 @@ fn pointer_attributes_describe_an_allocation() {
         assert_ne!(of(CU_POINTER_ATTRIBUTE_BUFFER_ID).unwrap(), id);
     });
 }
+
+#[test]
+fn a_created_pool_serves_its_device_until_it_is_destroyed() {
+    on_gpu(|_| {
+        // SAFETY: zero is valid for each field.
+        let mut kind: CUmemPoolProps = unsafe { std::mem::zeroed() };
+        kind.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        kind.location.type_ = CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+        let (pool, default) = (get!(cuMemPoolCreate(&kind)), get!(cuDeviceGetDefaultMemPool(0)));
+        ok!(cuDeviceSetMemPool(0, pool));
+        let address = get!(cuMemAllocAsync(4, LEGACY));
+        ok!(cuMemPoolDestroy(pool));
+        let which = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
+        assert_eq!(attribute(which, address), Ok(pool as u64));
+        assert_eq!(get!(cuDeviceGetMemPool(0)), default);
+        fails!(CUDA_ERROR_INVALID_VALUE, cuMemAllocFromPoolAsync(&mut 0, 4, pool, LEGACY));
+        fails!(CUDA_ERROR_INVALID_VALUE, cuMemPoolDestroy(default));
+    });
+}

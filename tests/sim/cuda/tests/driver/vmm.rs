@@ -185,3 +185,36 @@ fn pointer_queries_tell_it_from_plain_memory() {
         fails!(CUDA_ERROR_INVALID_VALUE, cuMemFree_v2(mapped));
     });
 }
+
+#[test]
+fn only_memory_that_was_created_for_it_has_a_descriptor_and_both_mappings_see_one_memory() {
+    on_gpu(|_| {
+        let kind = CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+        let (range, mut fd) = (reserve(3 * GRANULE, 0), -1);
+        let out = (&raw mut fd).cast();
+        let private = map_new(range + 2 * STEP, GRANULE);
+        fails!(CUDA_ERROR_INVALID_VALUE, cuMemExportToShareableHandle(out, private, kind, 0));
+
+        let shareable = CUmemAllocationProp { requestedHandleTypes: kind, ..properties() };
+        let original = get!(cuMemCreate(GRANULE, &shareable, 0));
+        ok!(cuMemExportToShareableHandle(out, original, kind, 0));
+        let imported = get!(cuMemImportFromShareableHandle(fd as usize as *mut _, kind));
+        ok!(cuMemMap(range, GRANULE, 0, original, 0));
+        ok!(cuMemMap(range + STEP, GRANULE, 0, imported, 0));
+        assert_eq!(grant(range, 2 * GRANULE, 0, CU_MEM_ACCESS_FLAGS_PROT_READWRITE), CUDA_SUCCESS);
+        ok!(cuMemsetD32_v2(range + 8, 77, 1));
+        assert_eq!(read(range + STEP + 8), 77);
+    });
+}
+
+#[test]
+fn mapped_memory_has_no_ipc_handle_and_no_process_opens_its_own() {
+    on_gpu(|_| {
+        let (plain, mut handle) = (word(5), CUipcMemHandle { reserved: [0; 64] });
+        fails!(CUDA_ERROR_INVALID_VALUE, cuIpcGetMemHandle(&mut handle, usable()));
+        fails!(CUDA_ERROR_INVALID_VALUE, cuIpcOpenMemHandle_v2(&mut 0, handle, 1));
+        ok!(cuIpcGetMemHandle(&mut handle, plain));
+        fails!(CUDA_ERROR_INVALID_CONTEXT, cuIpcOpenMemHandle_v2(&mut 0, handle, 1));
+        assert_eq!(read(plain), 5);
+    });
+}
