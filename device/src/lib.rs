@@ -5,6 +5,7 @@
 pub mod arena;
 pub mod cuda;
 mod error;
+pub mod graphs;
 pub mod handles;
 pub mod hip;
 pub mod level_zero;

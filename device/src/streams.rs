@@ -129,6 +129,12 @@ pub trait StreamDevice: Device {
     /// Directs this thread's calls to the device until the result is dropped.
     fn enter(&self) -> Result<Entered>;
 
+    /// An event that has yet to be recorded.
+    fn event(&self) -> Result<Event> {
+        let _entered = self.enter()?;
+        Event::new(self.calls(), EVENT_DISABLE_TIMING)
+    }
+
     /// An event that completes when the work now queued on `stream` has.
     ///
     /// # Safety
@@ -174,6 +180,11 @@ impl Event {
         // SAFETY: the driver writes one handle.
         unsafe { calls.create_event(&mut handle, flags) }?;
         Ok(Self { calls, handle })
+    }
+
+    /// The driver's handle of it.
+    pub fn handle(&self) -> EventHandle {
+        self.handle
     }
 
     /// Whether the work before it is done.

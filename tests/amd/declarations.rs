@@ -40,6 +40,7 @@ fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
     let files = [
         ("shim/src/hip/calls", call, 65),
         ("device/src/hip/runtime.rs", call, 45),
+        ("device/src/hip/graphs.rs", call, 30),
         ("device/src/hip/hsa.rs", call, 5),
         (ABI, member, 3),
     ]

@@ -27,7 +27,11 @@ fn same_class(ours: &str, theirs: &str) -> String {
 fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
     let Some(header) = header::read(lab) else { return };
     let signature = Regex::new(r"(?:fn (cu\w+)|\[(cu[\w\s,]+)\])\(([^()$]*)\)").unwrap();
-    for (file, at_least) in [("shim/src/cuda/calls", 55), ("device/src/cuda/driver.rs", 55)] {
+    for (file, at_least) in [
+        ("shim/src/cuda/calls", 55),
+        ("device/src/cuda/driver.rs", 55),
+        ("device/src/cuda/graphs.rs", 30),
+    ] {
         let source = source(file);
         let (mut conditions, mut checked) = (Vec::new(), 0);
         for found in signature.captures_iter(&source) {

@@ -132,6 +132,17 @@ impl LaunchAttribute {
         Self { id: id as c_uint, padding: 0, value: [0; 64] }
     }
 
+    /// Those attributes for which `get` writes a value other than zero.
+    pub(super) fn ask(get: impl Fn(c_uint, *mut c_void) -> Result<()>) -> Vec<Self> {
+        let ask = |&(_, id, fields): &(_, _, Fields)| {
+            let mut attribute = Self::new(id);
+            get(attribute.id, attribute.value.as_mut_ptr().cast()).ok()?;
+            let mut bytes = fields.iter().flat_map(|&(at, size)| &attribute.value[at..at + size]);
+            bytes.any(|&byte| byte != 0).then_some(attribute)
+        };
+        LAUNCH.iter().filter_map(ask).collect()
+    }
+
     /// The attribute as a capture holds it; `None` for a placeholder; or a warning when it cannot
     /// be replayed.
     pub fn record(&self) -> Option<std::result::Result<Attribute, String>> {

@@ -8,6 +8,7 @@ pub mod attributes;
 mod context;
 mod driver;
 mod function;
+pub mod graphs;
 pub mod handles;
 mod load;
 mod memory;

@@ -21,6 +21,7 @@ pub const hipErrorIllegalAddress: c_int = 700;
 pub const hipErrorAssert: c_int = 710;
 pub const hipErrorLaunchFailure: c_int = 719;
 pub const hipErrorNotSupported: c_int = 801;
+pub const hipErrorGraphExecUpdateFailure: c_int = 910;
 
 pub const hipDeviceAttributeMaxBlockDimX: c_uint = 26;
 pub const hipDeviceAttributeMaxBlockDimY: c_uint = 27;
@@ -133,6 +134,16 @@ pub struct HIP_LAUNCH_CONFIG {
     pub hStream: Stream,
     pub attrs: *const hipLaunchAttribute,
     pub numAttrs: c_uint,
+}
+
+#[repr(C)]
+pub struct hipKernelNodeParams {
+    pub blockDim: dim3,
+    pub extra: *mut *mut c_void,
+    pub func: *mut c_void,
+    pub gridDim: dim3,
+    pub kernelParams: *mut *mut c_void,
+    pub sharedMemBytes: c_uint,
 }
 
 /// What HSA calls for each of a list of handles.

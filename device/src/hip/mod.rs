@@ -6,6 +6,7 @@
 pub mod abi;
 mod code;
 mod gpu;
+pub mod graphs;
 mod hsa;
 mod kernel;
 mod runtime;

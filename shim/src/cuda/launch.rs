@@ -49,19 +49,25 @@ pub unsafe fn configured(
     let Some(config) = (unsafe { config.as_ref() }) else { return call.forward() };
     recording(call, |cuda| {
         let stream = cuda.explicit(call, config.stream);
-        cuda.recorder
-            .launch(&CudaLaunch { cuda, config, stream, function, parameters, extra }, call)
+        if cuda.is_capturing(stream) {
+            return call.forward();
+        }
+        let launch =
+            CudaLaunch { cuda, config, stream, function, parameters, extra, context: None };
+        cuda.recorder.launch(&launch, call)
     })
 }
 
 /// The arguments of a launch call, which last until it returns.
-struct CudaLaunch<'a> {
-    cuda: &'static Cuda,
-    config: &'a LaunchConfig,
-    stream: Stream,
-    function: CUfunction,
-    parameters: Values,
-    extra: Values,
+pub struct CudaLaunch<'a> {
+    pub cuda: &'static Cuda,
+    pub config: &'a LaunchConfig,
+    pub stream: Stream,
+    pub function: CUfunction,
+    pub parameters: Values,
+    pub extra: Values,
+    /// The context in which it runs, if that need not be the stream's.
+    pub context: Option<Arc<Context>>,
 }
 
 impl Launch for CudaLaunch<'_> {
@@ -71,10 +77,6 @@ impl Launch for CudaLaunch<'_> {
 
     fn shape(&self) -> Shape {
         self.config.shape()
-    }
-
-    fn goes_into_graph(&self) -> bool {
-        self.cuda.is_capturing(self.stream)
     }
 
     fn ordinal(&self) -> Option<u32> {
@@ -155,15 +157,25 @@ impl Launch for CudaLaunch<'_> {
     }
 }
 
-impl CudaLaunch<'_> {
-    /// The context in which the kernel runs. For a `CUkernel` it need not be the current one.
-    fn stream_context(&self) -> krec_device::Result<Arc<Context>> {
+impl Cuda {
+    /// The context of a stream that the application has passed.
+    pub(super) fn stream_context(
+        &'static self,
+        stream: Stream,
+    ) -> krec_device::Result<Arc<Context>> {
         let mut handle = ptr::null_mut();
         // SAFETY: the application passes this stream to the driver too, which names its context.
         unsafe {
-            self.cuda.driver.cuStreamGetCtx(self.stream, &mut handle)?;
-            self.cuda.context(handle as usize)
+            self.driver.cuStreamGetCtx(stream, &mut handle)?;
+            self.context(handle as usize)
         }
+    }
+}
+
+impl CudaLaunch<'_> {
+    /// The context in which the kernel runs. For a `CUkernel` it need not be the current one.
+    fn stream_context(&self) -> krec_device::Result<Arc<Context>> {
+        self.context.clone().map_or_else(|| self.cuda.stream_context(self.stream), Ok)
     }
 
     /// The function and its module in `context`.

@@ -6,6 +6,7 @@ mod calls;
 mod code;
 mod contexts;
 mod copies;
+mod graphs;
 mod launch;
 mod memory;
 mod pointers;

@@ -5,6 +5,7 @@
 mod calls;
 mod code;
 mod devices;
+mod graphs;
 mod launch;
 mod memory;
 mod pending;

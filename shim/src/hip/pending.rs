@@ -47,8 +47,40 @@ impl Request<'_> {
     pub fn make(self, call: &Call) -> Status {
         recording(call, |hip| {
             let request = Request { stream: hip.explicit(call, self.stream), ..self };
+            if hip.is_capturing(request.stream) && !ignores_capture(hip, call) {
+                return call.forward();
+            }
             hip.recorder.launch(&HipLaunch { hip, call, request, context: OnceCell::new() }, call)
         })
+    }
+
+    /// Describes a launch that a graph makes in `call`.
+    pub fn describe(self, hip: &'static Hip, call: &Call) -> Result<Description, Failure> {
+        HipLaunch { hip, call, request: self, context: OnceCell::new() }.describe()
+    }
+}
+
+/// Whether the runtime runs the kernel at once, though its stream is being captured, as 5.2 does.
+fn ignores_capture(hip: &Hip, call: &Call) -> bool {
+    let mut version = 0;
+    call.name == "hipModuleLaunchKernel"
+        // SAFETY: the runtime writes one integer.
+        && unsafe { hip.driver.hipRuntimeGetVersion(&mut version) }.is_ok()
+        && version < 50_300_000
+}
+
+pub fn watch_for_death(last_words: LastWords) -> impl Sized {
+    Watch::start("ROCm", &["libhsa-runtime64", "libamdhip64"], last_words)
+}
+
+impl Hip {
+    /// The device of a stream, which need not be the current one.
+    pub(super) fn stream_context(
+        &'static self,
+        stream: Stream,
+    ) -> krec_device::Result<Arc<Context<Rocm>>> {
+        let context = self.context_of(stream).or_else(|| self.current());
+        context.ok_or_else(|| ErrorKind::Unavailable.because("krec cannot use the current device"))
     }
 }
 
@@ -58,15 +90,12 @@ struct HipLaunch<'a> {
     call: &'a Call<'a>,
     request: Request<'a>,
     /// Kept, since after a fault the runtime may no longer say which device is current.
-    context: OnceCell<Option<Arc<Context<Rocm>>>>,
+    context: OnceCell<krec_device::Result<Arc<Context<Rocm>>>>,
 }
 
 impl HipLaunch<'_> {
-    /// The device of the stream, which need not be the current one.
     fn stream_context(&self) -> krec_device::Result<Arc<Context<Rocm>>> {
-        let find = || self.hip.context_of(self.request.stream).or_else(|| self.hip.current());
-        let context = self.context.get_or_init(find).clone();
-        context.ok_or_else(|| ErrorKind::Unavailable.because("krec cannot use the current device"))
+        self.context.get_or_init(|| self.hip.stream_context(self.request.stream)).clone()
     }
 
     /// Has the runtime do what it puts off until a registered kernel's first launch.
@@ -106,10 +135,6 @@ impl Launch for HipLaunch<'_> {
 
     fn shape(&self) -> Shape {
         self.request.shape
-    }
-
-    fn goes_into_graph(&self) -> bool {
-        self.hip.is_capturing(self.request.stream)
     }
 
     fn ordinal(&self) -> Option<u32> {
@@ -199,7 +224,7 @@ impl Launch for HipLaunch<'_> {
     }
 
     fn watch_for_death(&self, last_words: impl FnOnce() -> LastWords) -> impl Sized {
-        Watch::start("ROCm", &["libhsa-runtime64", "libamdhip64"], last_words())
+        watch_for_death(last_words())
     }
 
     fn wait(&self, timeout: Duration) -> krec_device::Result<()> {

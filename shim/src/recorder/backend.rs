@@ -40,11 +40,6 @@ pub trait Launch {
 
     fn shape(&self) -> Shape;
 
-    /// Whether it is being added to a graph, and so does not run now.
-    fn goes_into_graph(&self) -> bool {
-        false
-    }
-
     /// Whether it is queued already, with the device stopped before it. Another thread's call may
     /// then be waiting for it.
     fn is_paused(&self) -> bool {

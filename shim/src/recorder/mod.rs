@@ -130,10 +130,6 @@ impl Recorder {
         make: impl FnOnce(&Pass, Decision) -> bool,
     ) -> Status {
         self.gate.enter(|pass| {
-            if launch.goes_into_graph() {
-                let reason = "it was added to a graph, and graph launches are not captured";
-                return call.then(|| self.skip_uncounted(launch, &Failure::Later(reason)));
-            }
             self.selector.count(launch, |decision| make(pass, decision));
             call.forward()
         })

@@ -8,16 +8,18 @@ use std::time::Duration;
 use krec_device::streams::Stream;
 use parking_lot::Mutex;
 
+use super::executables::Executables;
 use super::{Vendor, between_captures};
 use crate::hook::{Call, Status};
 use crate::recorder::backend::Failure;
 
-/// The streams of the process that are being captured into graphs.
+/// The streams of the process that are being captured into graphs, and the graphs that can run.
 #[derive(Default)]
 pub struct Graphs {
     origins: Mutex<HashSet<Origin>>,
     /// Whether there are any, for launches, which take no lock.
     any: AtomicBool,
+    pub(super) executables: Executables,
 }
 
 /// A stream on which a capture began. Each thread has a default stream of its own in each context.

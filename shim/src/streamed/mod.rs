@@ -6,6 +6,7 @@
 pub mod arguments;
 pub mod code;
 mod contexts;
+pub mod executables;
 pub mod functions;
 pub mod graphs;
 pub mod memory;

@@ -13,5 +13,5 @@ macro_rules! hooks_for {
 }
 
 hooks_for! {
-    graph_launch: GRAPH_LAUNCH, old_launch: LAUNCH, memory: MEMORY, context: CONTEXT
+    old_launch: LAUNCH, memory: MEMORY, context: CONTEXT
 }

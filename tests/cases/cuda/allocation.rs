@@ -105,5 +105,5 @@ fn a_stream_ordered_free_neither_waits_nor_lets_the_memory_be_reused_early(lab: 
 
 #[apply(on_cuda)]
 fn the_strict_mode_of_graph_capture_allows_and_forbids_the_same_calls(lab: &Lab) {
-    lab.record("allocation strict-graph", "").holds_launches(&[]);
+    lab.record("allocation strict-graph", "").holds_launches(&[0]).gives_line("", 7, 1);
 }

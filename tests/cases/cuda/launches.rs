@@ -64,8 +64,3 @@ fn a_malformed_launch_gets_the_drivers_answer(lab: &Lab) {
     lab.needs_simulator();
     lab.record("launches mistakes", "").holds_launches(&[0]).gives_line("", 7, 1);
 }
-
-#[apply(on_cuda)]
-fn a_graph_launch_warns_once_that_it_is_not_handled(lab: &Lab) {
-    lab.record("ordering graph", "KREC_REPORT=0").run.says_once(&["cuGraphLaunch"]);
-}

@@ -131,10 +131,11 @@ fn a_malformed_launch_gets_the_runtimes_answer(lab: &Lab) {
 }
 
 #[apply(on_hip)]
-fn a_graph_launch_warns_once_and_its_kernel_stays_eligible(lab: &Lab) {
+fn a_registered_kernel_that_was_captured_into_a_graph_is_captured_when_that_runs(lab: &Lab) {
     let recording = lab.record("launches graph", "KREC_REPORT=0");
-    recording.run.says_once(&["hipGraphLaunch"]);
-    recording.gives_line("", 120, 1);
+    recording.run.is_quiet();
+    assert_eq!(recording.only().occurrences, 3);
+    recording.gives_line("", 10, 1);
 }
 
 #[apply(on_hip)]

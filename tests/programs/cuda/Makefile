@@ -3,7 +3,7 @@
 VENDOR := cuda
 CUDA := $(TOOLS)/cuda13/cuda
 VENDOR_CFLAGS := -isystem $(CUDA)/include
-VENDOR_PROGRAMS := launches loading allocation strangers
+VENDOR_PROGRAMS := launches loading nodes allocation strangers
 VENDOR_LIBS := $(OUT)/.objects/libcuda.so
 include common.mk
 

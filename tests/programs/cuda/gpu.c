@@ -168,6 +168,7 @@ GpuGraph gpu_graph_end(GpuStream stream) {
     CUgraphExec executable;
     CU(cuStreamEndCapture((CUstream)stream, &graph));
     CU(cuGraphInstantiate(&executable, graph, 0));
+    CU(cuGraphDestroy(graph));
     return (GpuGraph)executable;
 }
 

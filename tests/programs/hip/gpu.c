@@ -146,6 +146,7 @@ GpuGraph gpu_graph_end(GpuStream stream) {
     hipGraphExec_t executable;
     HIP(hipStreamEndCapture((hipStream_t)stream, &graph));
     HIP(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
+    HIP(hipGraphDestroy(graph));
     return (GpuGraph)executable;
 }
 

@@ -1,13 +1,13 @@
-//! Stream capture, and the graphs that it makes.
+//! Stream capture.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::context::Context;
 use crate::driver::{Driver, Thread, this_thread};
 use crate::error::{Error, Result, error, require};
+use crate::graph::{Action, Graph, Node};
 use crate::handle::Id;
-use crate::stream::{Point, Role, Stream, Work};
+use crate::stream::{Role, Stream, Work};
 
 /// `CUstreamCaptureMode`
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -26,14 +26,11 @@ impl Mode {
     }
 }
 
-/// How many nodes of each stream lie before some place in a capture.
-type Clock = BTreeMap<Id<Stream>, u64>;
-
 /// A place in a capture, as an event holds it.
 #[derive(Clone)]
 pub struct Mark {
     pub capture: Id<Capture>,
-    clock: Clock,
+    after: Vec<Id<Node>>,
 }
 
 pub struct Capture {
@@ -42,29 +39,12 @@ pub struct Capture {
     origin: Id<Stream>,
     thread: Id<Thread>,
     mode: Mode,
-    /// The streams that take part, and where each has got to.
-    members: BTreeMap<Id<Stream>, Clock>,
-    nodes: Vec<Work>,
+    pub graph: Id<Graph>,
+    /// The streams that take part, and what the next node of each will depend on.
+    pub members: BTreeMap<Id<Stream>, Vec<Id<Node>>>,
     /// What `cuMemAllocAsync` has given during the capture and is not yet freed.
     pub allocations: Vec<u64>,
 }
-
-/// Nodes in the order of their capture, which respects all of their dependencies.
-#[derive(Clone)]
-pub struct Graph {
-    pub context: Id<Context>,
-    pub nodes: Arc<[Work]>,
-}
-
-pub struct Executable {
-    pub graph: Graph,
-    /// The end of its latest launch, since launches of one graph never overlap.
-    pub latest: Option<Point>,
-}
-
-/// Memory that is allocated and freed inside a graph, and so lasts as long as the free node.
-#[derive(Default)]
-pub struct Scratch(Vec<(u64, Weak<u64>)>);
 
 impl Driver {
     pub fn begin_capture(&mut self, id: Id<Stream>, mode: Mode) -> Result {
@@ -78,14 +58,14 @@ impl Driver {
             origin: id,
             thread: this_thread(),
             mode,
-            members: [(id, Clock::new())].into(),
-            nodes: Vec::new(),
+            members: [(id, Vec::new())].into(),
+            graph: self.graphs.graphs.insert(Graph::default()),
             allocations: Vec::new(),
         }));
         Ok(())
     }
 
-    pub fn end_capture(&mut self, stream: Id<Stream>) -> Result<Graph> {
+    pub fn end_capture(&mut self, stream: Id<Stream>) -> Result<Id<Graph>> {
         let Some(id) = self.streams[stream].capture else {
             return Err(error!(CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing"));
         };
@@ -97,17 +77,29 @@ impl Driver {
         let entitled = capture.mode == Mode::Relaxed || capture.thread == this_thread();
         require!(entitled, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "it began in another thread");
 
-        let Capture { context, invalidated, members, nodes, .. } = self.abandon_capture(id)?;
+        let Capture { invalidated, members, graph, .. } = self.abandon_capture(id)?;
+        let (mut joined, mut open) = (BTreeSet::new(), members[&stream].clone());
+        while let Some(node) = open.pop() {
+            if joined.insert(node) {
+                open.extend(&self.graphs.nodes[node].after);
+            }
+        }
+        let joined = members.values().flatten().all(|node| joined.contains(node));
+        if invalidated || !joined {
+            self.graphs.remove(graph)?;
+        }
         require!(!invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier call spoiled it");
-        let joined = members.iter().all(|(id, clock)| members[&stream].get(id) == clock.get(id));
         require!(joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a forked stream was not joined");
-        Ok(Graph { context, nodes: nodes.into() })
+        Ok(graph)
     }
 
     /// Takes a stream that is being destroyed out of its capture, which ends if it began there.
     pub fn leave_capture(&mut self, id: Id<Capture>, stream: Id<Stream>) -> Result {
         self.streams[stream].capture = None;
-        if self.captures[id].origin == stream { self.abandon_capture(id).map(drop) } else { Ok(()) }
+        if self.captures[id].origin != stream {
+            return Ok(());
+        }
+        self.abandon_capture(id).and_then(|capture| self.graphs.remove(capture.graph))
     }
 
     /// Returns a capture's streams to ordinary use.
@@ -189,14 +181,15 @@ impl Driver {
     }
 
     /// Adds a node for a stream that is capturing.
-    pub fn capture(&mut self, stream: Id<Stream>, work: Work) {
+    pub fn capture(&mut self, stream: Id<Stream>, action: Action) -> Result {
         let capture = &mut self.captures[self.streams[stream].capture.expect("it is capturing")];
-        *capture.members.entry(stream).or_default().entry(stream).or_default() += 1;
-        capture.nodes.push(work);
+        let after = capture.members.entry(stream).or_default();
+        *after = vec![self.graphs.add(capture.graph, after.clone(), action)?];
+        Ok(())
     }
 
     pub fn mark(&self, capture: Id<Capture>, stream: Id<Stream>) -> Mark {
-        Mark { capture, clock: self.captures[capture].members[&stream].clone() }
+        Mark { capture, after: self.captures[capture].members[&stream].clone() }
     }
 
     /// Makes a stream wait for a captured event, which draws it into that capture.
@@ -213,11 +206,9 @@ impl Driver {
             let error = error!(CUDA_ERROR_STREAM_CAPTURE_MERGE, "the event is in another capture");
             return Err(self.invalidate(&[own, mark.capture], error));
         }
-        let clock = self.captures[own].members.entry(id).or_default();
-        for (&stream, &count) in &mark.clock {
-            let known = clock.entry(stream).or_default();
-            *known = count.max(*known);
-        }
+        let after = self.captures[own].members.entry(id).or_default();
+        after.retain(|node| !mark.after.contains(node));
+        after.extend(&mark.after);
         Ok(())
     }
 
@@ -227,16 +218,6 @@ impl Driver {
         let own = allocations.contains(&address);
         require!(own, CUDA_ERROR_INVALID_VALUE, "{address:#x} was not allocated in this capture");
         allocations.retain(|&other| other != address);
-        let memory = Arc::new(address);
-        self.scratch.0.push((address, Arc::downgrade(&memory)));
-        Ok(Work::Hold { _memory: memory })
-    }
-
-    /// Frees the memory of graphs that are gone.
-    pub fn free_scratch(&mut self) {
-        let unused = self.scratch.0.extract_if(.., |(_, node)| node.strong_count() == 0);
-        for (address, _) in unused.collect::<Vec<_>>() {
-            self.free(address);
-        }
+        Ok(self.scratch.free_node(address))
     }
 }

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use parking_lot::MutexGuard;
 
-use crate::capture::{Capture, Executable, Graph, Mode, Scratch};
+use crate::capture::{Capture, Mode};
 use crate::context::{Context, Device, Primary};
 use crate::error::{Error, Result};
+use crate::graph::{Executable, Graphs, Scratch};
 use crate::handle::{Id, Recycling, Table, unique};
 use crate::image::Linker;
 use crate::memory::{Heap, Space, Vmm};
@@ -37,8 +38,8 @@ pub struct Driver {
     pub streams: Table<Stream>,
     pub events: Table<Event>,
     pub captures: Table<Capture>,
-    pub graphs: Table<Graph>,
-    pub executables: Table<Executable>,
+    pub graphs: Graphs,
+    pub executables: Recycling<Executable>,
     pub scratch: Scratch,
 
     /// The time that work has taken, which is what events measure.

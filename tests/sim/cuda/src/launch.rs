@@ -1,12 +1,15 @@
 //! Checks a kernel launch, and copies its arguments.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use krec_sim_ptx::{Kernel, Launch};
 
-use crate::abi::In;
+use crate::abi::{In, constants};
+use crate::context::Context;
 use crate::driver::Locked;
 use crate::error::{Result, error, require};
+use crate::graph::Action;
 use crate::handle::Id;
 use crate::limits::*;
 use crate::module::{Code, Function};
@@ -16,6 +19,11 @@ use crate::stream::{Stream, Work};
 const END: u64 = 0;
 const BUFFER_POINTER: u64 = 1;
 const BUFFER_SIZE: u64 = 2;
+
+constants!(CUlaunchAttributeID: CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+
+/// The values of launch attributes, by their ids.
+pub type Attributes = BTreeMap<u32, [u32; 16]>;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -111,10 +119,30 @@ impl Locked {
         shape: Shape,
         stream: Id<Stream>,
         arguments: Arguments,
-        cooperative: bool,
+        attributes: Attributes,
     ) -> Result {
         let stream = self.stream(stream)?;
-        let context = self.streams[stream].context;
+        let function = (function, self.streams[stream].context);
+        let cooperative =
+            attributes.get(&CU_LAUNCH_ATTRIBUTE_COOPERATIVE).is_some_and(|it| it[0] != 0);
+        if self.streams[stream].capture.is_none() {
+            let work = self.prepare(function, shape, arguments, cooperative)?;
+            return self.submit(stream, work);
+        }
+        let mut node = self.kernel_node(function, shape, arguments, cooperative)?;
+        node.attributes = attributes;
+        self.capturing(stream)?;
+        self.capture(stream, Action::Kernel(Box::new(node)))
+    }
+
+    /// Checks a launch, and makes its work.
+    pub fn prepare(
+        &mut self,
+        (function, context): (Id<Function>, Id<Context>),
+        shape: Shape,
+        arguments: Arguments,
+        cooperative: bool,
+    ) -> Result<Work> {
         let function = self.function_or_kernel(function, context)?;
         let function = &self.functions[function];
         let code = &function.code;
@@ -128,6 +156,6 @@ impl Locked {
             cooperative,
         };
         let instance = Arc::clone(&self.modules[function.module].instance);
-        self.submit(stream, Work::Kernel(instance, launch))
+        Ok(Work::Kernel(instance, launch))
     }
 }

@@ -14,6 +14,7 @@ mod cubin;
 mod driver;
 mod entry;
 mod error;
+mod graph;
 mod handle;
 mod image;
 mod launch;

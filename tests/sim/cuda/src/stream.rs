@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::driver::{Driver, Locked, this_thread};
 use crate::entry;
 use crate::error::{Result, require};
+use crate::graph::Action;
 use crate::handle::Id;
 use crate::memory::{Fill, Transfer};
 use crate::process::LAUNCHES;
@@ -25,6 +26,8 @@ const PER_THREAD: u64 = 2;
 /// With this much queued in a stream, a call that adds more waits for the oldest.
 const QUEUE_DEPTH: u64 = 4096;
 
+pub type Held = Arc<dyn Send + Sync>;
+
 #[derive(Clone)]
 pub enum Work {
     Kernel(Arc<Instance>, Launch),
@@ -34,9 +37,9 @@ pub enum Work {
     /// Notes the time for an event.
     Stamp(Arc<OnceLock<Duration>>),
     Free(u64),
-    /// A graph's free node. Its memory is freed when the last clone is gone.
+    /// Keeps a graph's memory or user objects, which end when the last clone is gone.
     Hold {
-        _memory: Arc<u64>,
+        _held: Vec<Held>,
     },
     /// Only orders what follows.
     Nothing,
@@ -161,8 +164,7 @@ impl Locked {
     /// Adds work to a stream, or to the graph that the stream is captured into.
     pub fn submit(&mut self, id: Id<Stream>, work: Work) -> Result {
         if self.capturing(id)?.is_some() {
-            self.capture(id, work);
-            return Ok(());
+            return self.capture(id, Action::Work(work));
         }
         self.enqueue(id, work, None).map(drop)
     }

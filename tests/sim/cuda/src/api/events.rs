@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::driver::Locked;
+use crate::graph::Action;
 use crate::stream::{Event, Point, Record};
 
 constants!(CUevent_flags: CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING, CU_EVENT_INTERPROCESS);
@@ -39,9 +40,28 @@ pub extern "C" fn cuEventRecordWithFlags(
     flags: u32,
 ) -> Status {
     call(|driver| {
-        check_flags(flags, 0)?;
-        driver.stream(stream).and_then(|stream| driver.record_event(event, stream))
+        let stream = driver.stream(stream)?;
+        external(driver, stream, flags, Action::Record, event)?
+            .map_or_else(|| driver.record_event(event, stream), Ok)
     })
+}
+
+/// Adds a node for a record or a wait whose flag says "external", which only a capture takes.
+pub(super) fn external(
+    driver: &mut Locked,
+    stream: Id<Stream>,
+    flags: u32,
+    action: fn(Id<Event>) -> Action,
+    event: Id<Event>,
+) -> Result<Option<()>> {
+    check_flags(flags, 1)?;
+    driver.events.get(event)?;
+    if flags == 0 {
+        return Ok(None);
+    }
+    let capturing = driver.capturing(stream)?.is_some();
+    require!(capturing, CUDA_ERROR_ILLEGAL_STATE, "an external event needs a capture");
+    driver.capture(stream, action(event)).map(Some)
 }
 
 /// An event's record, unless that was made in a capture.

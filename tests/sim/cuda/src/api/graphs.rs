@@ -1,154 +1,184 @@
-//! Stream capture, and launching what was captured.
+//! Graphs as a whole, their edges, and user objects.
 
-use std::mem;
-
-use cudarc::driver::sys::CUgraphInstantiate_flags as Flags;
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::thread;
 
 use super::prelude::*;
-use crate::capture::{Executable, Graph, Mode};
-use crate::driver::Locked;
+use crate::graph::{Action, Graph, Node, UserObject};
+use crate::process::IN_HOST_FUNCTION;
+use crate::stream::Held;
 
-constants!(CUstreamCaptureStatus:
-    CU_STREAM_CAPTURE_STATUS_NONE, CU_STREAM_CAPTURE_STATUS_ACTIVE,
-    CU_STREAM_CAPTURE_STATUS_INVALIDATED);
-
-pub extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) -> Status {
-    answer_despite_fault(mode, |driver| {
-        Ok(mem::replace(&mut driver.thread().capture_mode, Mode::new(mode.get()?)?) as u32)
-    })
-}
-
-pub extern "C" fn cuStreamBeginCapture(stream: Id<Stream>) -> Status {
-    cuStreamBeginCapture_v2(stream, Mode::Global as u32)
-}
-
-pub extern "C" fn cuStreamBeginCapture_v2(stream: Id<Stream>, mode: u32) -> Status {
-    call(|driver| driver.stream(stream).and_then(|id| driver.begin_capture(id, Mode::new(mode)?)))
-}
-
-pub extern "C" fn cuStreamEndCapture(stream: Id<Stream>, out: Out<Id<Graph>>) -> Status {
-    call(|driver| {
-        out.set_optional(Id::NULL);
-        let graph = driver.stream(stream).and_then(|stream| driver.end_capture(stream))?;
-        if !out.is_null() {
-            out.set(driver.graphs.insert(graph))?;
-        }
-        Ok(())
-    })
-}
-
-pub extern "C" fn cuStreamIsCapturing(stream: Id<Stream>, out: Out<u32>) -> Status {
-    answer(out, |driver| status(driver, stream).map(|(status, _)| status))
-}
-
-/// A stream's `CUstreamCaptureStatus`, and the id of its capture.
-fn status(driver: &mut Locked, handle: Id<Stream>) -> Result<(u32, u64)> {
-    let stream = driver.stream(handle)?;
-    let usable = driver.implicit_captures(stream).is_empty();
-    require!(usable, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "a blocking stream is capturing");
-    Ok(match driver.streams[stream].capture {
-        None => (CU_STREAM_CAPTURE_STATUS_NONE, 0),
-        Some(id) if driver.captures[id].invalidated => (CU_STREAM_CAPTURE_STATUS_INVALIDATED, id.0),
-        Some(id) => (CU_STREAM_CAPTURE_STATUS_ACTIVE, id.0),
-    })
-}
-
-/// Graphs have no node handles here, so a caller cannot ask an active capture for its `nodes`.
-fn capture_info(stream: Id<Stream>, out: Out<u32>, id: Out<u64>, nodes: &[Out<u64>]) -> Status {
+pub extern "C" fn cuGraphCreate(out: Out<Id<Graph>>, flags: u32) -> Status {
     answer(out, |driver| {
-        let (status, capture) = status(driver, stream)?;
-        if status == CU_STREAM_CAPTURE_STATUS_ACTIVE {
-            if !nodes.iter().all(Out::is_null) {
-                let what = "the graph and dependencies of a capture in progress";
-                return Err(error!(CUDA_ERROR_NOT_SUPPORTED, "{what} are not implemented").loud());
-            }
-            id.set_optional(capture);
-        }
-        Ok(status)
+        check_flags(flags, 0).map(|()| driver.graphs.graphs.insert(Graph::default()))
     })
 }
 
-pub extern "C" fn cuStreamGetCaptureInfo(
-    stream: Id<Stream>,
-    out: Out<u32>,
-    id: Out<u64>,
-) -> Status {
-    capture_info(stream, out, id, &[])
+pub extern "C" fn cuGraphClone(out: Out<Id<Graph>>, graph: Id<Graph>) -> Status {
+    answer(out, |driver| driver.graphs.duplicate(graph))
 }
 
-pub extern "C" fn cuStreamGetCaptureInfo_v2(
-    stream: Id<Stream>,
-    out: Out<u32>,
-    id: Out<u64>,
-    graph: Out<u64>,
-    dependencies: Out<u64>,
-    count: Out<u64>,
-) -> Status {
-    capture_info(stream, out, id, &[graph, dependencies, count])
+pub extern "C" fn cuGraphDestroy(graph: Id<Graph>) -> Status {
+    call(|driver| {
+        let owned = driver.graphs.graph(graph)?.is_child
+            || driver.captures.iter().any(|(_, capture)| capture.graph == graph);
+        require!(!owned, CUDA_ERROR_INVALID_VALUE, "a node or a capture owns the graph");
+        driver.graphs.remove(graph).map(|()| driver.free_scratch())
+    })
 }
 
-pub extern "C" fn cuStreamGetCaptureInfo_v3(
-    stream: Id<Stream>,
-    out: Out<u32>,
-    id: Out<u64>,
-    graph: Out<u64>,
-    dependencies: Out<u64>,
-    edges: Out<u64>,
-    count: Out<u64>,
-) -> Status {
-    capture_info(stream, out, id, &[graph, dependencies, edges, count])
+pub extern "C" fn cuGraphDestroyNode(node: Id<Node>) -> Status {
+    call(|driver| driver.graphs.remove_node(node))
 }
 
-pub extern "C" fn cuGraphInstantiateWithFlags(
-    out: Out<Id<Executable>>,
+pub extern "C" fn cuGraphNodeFindInClone(
+    out: Out<Id<Node>>,
+    node: Id<Node>,
+    clone: Id<Graph>,
+) -> Status {
+    answer(out, |driver| {
+        driver.graphs.node(node)?;
+        let twin = driver.graphs.graph(clone)?.twins.get(&node).copied().unwrap_or(Id::NULL);
+        driver.graphs.node(twin).map(|_| twin)
+    })
+}
+
+pub extern "C" fn cuGraphNodeGetType(node: Id<Node>, out: Out<u32>) -> Status {
+    answer(out, |driver| Ok(driver.graphs.node(node)?.action.kind()))
+}
+
+pub extern "C" fn cuGraphChildGraphNodeGetGraph(node: Id<Node>, out: Out<Id<Graph>>) -> Status {
+    answer(out, |driver| match driver.graphs.node(node)?.action {
+        Action::Child(graph) => Ok(graph),
+        _ => Err(error!(CUDA_ERROR_INVALID_VALUE, "the node has no child graph")),
+    })
+}
+
+/// Gives the count, or as many nodes as `count` has room for, with nulls after the last.
+fn list(nodes: &[Id<Node>], out: Out<Id<Node>>, count: Out<usize>) -> Result {
+    if out.is_null() {
+        return count.set(nodes.len());
+    }
+    let room = count.get()?;
+    out.set_all(nodes.iter().copied().chain(std::iter::repeat(Id::NULL)).take(room))?;
+    count.set(room.min(nodes.len()))
+}
+
+pub extern "C" fn cuGraphGetNodes(
     graph: Id<Graph>,
-    flags: u64,
+    out: Out<Id<Node>>,
+    count: Out<usize>,
 ) -> Status {
-    answer(out, |driver| {
-        let auto_free = Flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH.0;
-        check_flags(flags, auto_free | Flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0)?;
-        driver.current()?;
-        let graph = driver.graphs.get(graph)?.clone();
-        Ok(driver.executables.insert(Executable { graph, latest: None }))
-    })
+    call(|driver| list(&driver.graphs.graph(graph)?.nodes, out, count))
 }
 
-/// Its last three arguments describe a failure in a node, which cannot happen here.
-pub extern "C" fn cuGraphInstantiate_v2(out: Out<Id<Executable>>, graph: Id<Graph>) -> Status {
-    cuGraphInstantiateWithFlags(out, graph, 0)
+pub extern "C" fn cuGraphNodeGetDependencies(
+    node: Id<Node>,
+    out: Out<Id<Node>>,
+    count: Out<usize>,
+) -> Status {
+    call(|driver| list(&driver.graphs.node(node)?.after, out, count))
 }
-pub use cuGraphInstantiate_v2 as cuGraphInstantiate;
 
-/// Queues `nodes` of a graph behind its earlier launches.
-fn enqueue(id: Id<Executable>, stream: Id<Stream>, nodes: fn(&Graph) -> &[Work]) -> Status {
+pub extern "C" fn cuGraphNodeGetDependencies_v2(
+    node: Id<Node>,
+    out: Out<Id<Node>>,
+    edges: Out<u64>,
+    count: Out<usize>,
+) -> Status {
     call(|driver| {
-        let stream = driver.stream(stream)?;
-        let Executable { graph, latest } = driver.executables.get(id)?;
-        let (graph, latest) = (graph.clone(), *latest);
-        let same = graph.context == driver.streams[stream].context;
-        require!(same, CUDA_ERROR_INVALID_VALUE, "the graph was captured in another context");
-        driver.require_uncaptured(stream)?;
-        let mut end = driver.enqueue(stream, Work::Nothing, latest)?;
-        for work in nodes(&graph) {
-            end = driver.enqueue(stream, work.clone(), None)?;
-        }
-        driver.executables.get_mut(id)?.latest = Some(end);
+        require!(edges.is_null() || !out.is_null(), CUDA_ERROR_INVALID_VALUE, "edges need nodes");
+        list(&driver.graphs.node(node)?.after, out, count)?;
+        (0..count.get()?).for_each(|index| edges.at(index).set_optional(0));
         Ok(())
     })
 }
 
-pub extern "C" fn cuGraphLaunch(id: Id<Executable>, stream: Id<Stream>) -> Status {
-    enqueue(id, stream, |graph| &graph.nodes)
+/// Every edge here is an ordinary one.
+pub(super) fn check_edges(edges: In<u64>, count: usize) -> Result {
+    if edges.is_null() || edges.all(count)?.iter().all(|&data| data == 0) {
+        return Ok(());
+    }
+    Err(error!(CUDA_ERROR_NOT_SUPPORTED, "the data of edges is not implemented").loud())
 }
 
-pub extern "C" fn cuGraphUpload(id: Id<Executable>, stream: Id<Stream>) -> Status {
-    enqueue(id, stream, |_| &[])
+pub extern "C" fn cuGraphAddDependencies(
+    graph: Id<Graph>,
+    from: In<Id<Node>>,
+    to: In<Id<Node>>,
+    count: usize,
+) -> Status {
+    cuGraphAddDependencies_v2(graph, from, to, In::NULL, count)
 }
 
-pub extern "C" fn cuGraphDestroy(id: Id<Graph>) -> Status {
-    call(|driver| driver.graphs.remove(id).map(drop).map(|()| driver.free_scratch()))
+pub extern "C" fn cuGraphAddDependencies_v2(
+    graph: Id<Graph>,
+    from: In<Id<Node>>,
+    to: In<Id<Node>>,
+    edges: In<u64>,
+    count: usize,
+) -> Status {
+    call(|driver| {
+        check_edges(edges, count)?;
+        (0..count).try_for_each(|at| driver.graphs.connect(graph, from.at(at)?, to.at(at)?))
+    })
 }
 
-pub extern "C" fn cuGraphExecDestroy(id: Id<Executable>) -> Status {
-    call(|driver| driver.executables.remove(id).map(drop).map(|()| driver.free_scratch()))
+/// Calls a user object's destructor, in a thread that may make no CUDA call.
+struct Destructor(unsafe extern "C" fn(*mut c_void), usize);
+
+impl Drop for Destructor {
+    fn drop(&mut self) {
+        let Self(function, data) = *self;
+        thread::spawn(move || {
+            IN_HOST_FUNCTION.set(true);
+            // SAFETY: the caller gave this function and its argument for exactly this purpose.
+            unsafe { function(data as *mut c_void) }
+        });
+    }
+}
+
+pub extern "C" fn cuUserObjectCreate(
+    out: Out<Id<UserObject>>,
+    data: usize,
+    function: Option<unsafe extern "C" fn(*mut c_void)>,
+    count: u32,
+    flags: u32,
+) -> Status {
+    answer(out, |driver| {
+        let function = function.filter(|_| count > 0 && flags == 1);
+        let function = function.ok_or_else(|| error!(CUDA_ERROR_INVALID_VALUE, "a bad object"))?;
+        let life: Held = Arc::new(Destructor(function, data));
+        let object = UserObject { life: Arc::downgrade(&life), held: vec![life; count as usize] };
+        Ok(driver.graphs.objects.insert(object))
+    })
+}
+
+impl UserObject {
+    /// `count` new references, or as many of the caller's own if they are `moved`.
+    fn references(&mut self, count: u32, moved: bool) -> Result<Vec<Held>> {
+        let (count, life) = (count as usize, self.life.upgrade());
+        let life = life.filter(|_| count > 0 && (!moved || count <= self.held.len()));
+        let life = life.ok_or_else(|| error!(CUDA_ERROR_INVALID_VALUE, "too few references"))?;
+        Ok(if moved { self.held.drain(..count).collect() } else { vec![life; count] })
+    }
+}
+
+pub extern "C" fn cuUserObjectRelease(object: Id<UserObject>, count: u32) -> Status {
+    call(|driver| driver.graphs.objects.get_mut(object)?.references(count, true).map(drop))
+}
+
+pub extern "C" fn cuGraphRetainUserObject(
+    graph: Id<Graph>,
+    object: Id<UserObject>,
+    count: u32,
+    flags: u32,
+) -> Status {
+    call(|driver| {
+        check_flags(flags, 1)?;
+        driver.graphs.graph(graph)?;
+        let references = driver.graphs.objects.get_mut(object)?.references(count, flags == 1)?;
+        driver.graphs.graph(graph).map(|graph| graph.objects.extend(references))
+    })
 }

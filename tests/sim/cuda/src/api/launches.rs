@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::prelude::*;
-use crate::launch::{Arguments, Shape};
+use crate::launch::{Arguments, Attributes, Shape};
 use crate::limits::ACCESS_POLICY_WINDOW;
 use crate::module::Function;
 use crate::stream::Event;
@@ -34,7 +34,9 @@ pub extern "C" fn cuLaunchKernel(
 ) -> Status {
     let shape =
         Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared_bytes };
-    call(|driver| driver.launch(function, shape, stream, Arguments { pointers, extra }, false))
+    call(|driver| {
+        driver.launch(function, shape, stream, Arguments { pointers, extra }, Attributes::new())
+    })
 }
 
 pub extern "C" fn cuLaunchCooperativeKernel(
@@ -52,7 +54,13 @@ pub extern "C" fn cuLaunchCooperativeKernel(
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let arguments = Arguments { pointers, extra: In::NULL };
     call(|driver| {
-        driver.launch(function, Shape { grid, block, shared_bytes }, stream, arguments, true)
+        driver.launch(
+            function,
+            Shape { grid, block, shared_bytes },
+            stream,
+            arguments,
+            [(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1; 16])].into(),
+        )
     })
 }
 
@@ -69,10 +77,10 @@ pub struct Config {
 /// `CUlaunchAttribute`, with its union as words.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Attribute {
-    id: u32,
-    padding: u32,
-    value: [u32; 16],
+pub(super) struct Attribute {
+    pub id: u32,
+    pub padding: u32,
+    pub value: [u32; 16],
 }
 
 impl Attribute {
@@ -87,7 +95,7 @@ impl Attribute {
         ids.contains(&self.id).then(|| Id::new(self.long(0)))
     }
 
-    fn check(&self) -> Result {
+    pub fn check(&self) -> Result {
         let Self { id, value, .. } = *self;
         let valid = match id {
             CU_LAUNCH_ATTRIBUTE_IGNORE
@@ -111,7 +119,7 @@ impl Attribute {
             | CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING => value[0] <= 1,
             // There is one domain, and its number is a byte.
             CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => value[0] as u16 == 0,
-            CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE => value[0] == 0,
+            CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE => value[0] <= 1,
             CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
                 (-1..=100).contains(&(value[0] as i32))
             }
@@ -136,15 +144,19 @@ pub extern "C" fn cuLaunchKernelEx(
         let Config { shape, stream, attributes, count } = config.get()?;
         let attributes = attributes.all(count as usize)?;
         attributes.iter().try_for_each(Attribute::check)?;
+        let updatable = |it: &Attribute| {
+            it.id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE && it.value[0] != 0
+        };
+        let own = driver.stream(stream)?;
+        let valid = driver.streams[own].capture.is_some() || !attributes.iter().any(updatable);
+        require!(valid, CUDA_ERROR_INVALID_VALUE, "only a graph's node can be device-updatable");
         let events = Vec::from_iter(attributes.iter().filter_map(Attribute::event));
         for &event in &events {
             let timed = driver.events.get(event)?.timed;
             require!(!timed, CUDA_ERROR_INVALID_VALUE, "an attribute's event must disable timing");
         }
-        let cooperative =
-            |it: &Attribute| it.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && it.value[0] != 0;
-        let cooperative = attributes.iter().any(cooperative);
-        driver.launch(function, shape, stream, Arguments { pointers, extra }, cooperative)?;
+        let attributes = attributes.iter().map(|it| (it.id, it.value)).collect();
+        driver.launch(function, shape, stream, Arguments { pointers, extra }, attributes)?;
         events.into_iter().try_for_each(|event| {
             driver.stream(stream).and_then(|stream| driver.record_event(event, stream))
         })

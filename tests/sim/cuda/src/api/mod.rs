@@ -4,11 +4,13 @@
 
 #![allow(non_snake_case)]
 
+mod captures;
 mod contexts;
 mod copies;
 mod devices;
 mod errors;
 mod events;
+mod executables;
 mod fills;
 mod functions;
 mod graphs;
@@ -18,6 +20,7 @@ mod libraries;
 mod linker;
 mod memory;
 mod modules;
+mod nodes;
 mod pointers;
 mod pools;
 mod resolver;
@@ -25,9 +28,9 @@ mod streams;
 mod vmm;
 
 pub use self::{
-    contexts::*, copies::*, devices::*, errors::*, events::*, fills::*, functions::*, graphs::*,
-    ipc::*, launches::*, libraries::*, linker::*, memory::*, modules::*, pointers::*, pools::*,
-    resolver::*, streams::*, vmm::*,
+    captures::*, contexts::*, copies::*, devices::*, errors::*, events::*, executables::*,
+    fills::*, functions::*, graphs::*, ipc::*, launches::*, libraries::*, linker::*, memory::*,
+    modules::*, nodes::*, pointers::*, pools::*, resolver::*, streams::*, vmm::*,
 };
 
 /// What nearly every entry point needs.

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use super::prelude::*;
 use crate::driver::Locked;
+use crate::graph::Action;
 use crate::handle::unique;
 use crate::limits::MAX_DEVICES;
 use crate::memory::{Fill, Kind, Location, Pool, Request, junk};
@@ -136,7 +137,10 @@ fn allocate(out: Out<u64>, size: u64, pool: Option<u64>, stream: Id<Stream>) -> 
         }
         // Whatever is stored there before the stream reaches the allocation is lost.
         let fill = Fill { address, pitch: 0, width: size, height: 1, pattern: junk() };
-        driver.submit(stream, Work::Fill(fill))?;
+        match capture {
+            Some(_) => driver.capture(stream, Action::Allocate(Work::Fill(fill)))?,
+            None => driver.submit(stream, Work::Fill(fill))?,
+        }
         Ok(address)
     })
 }

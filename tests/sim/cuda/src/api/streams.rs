@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::driver::Locked;
+use crate::graph::Action;
 use crate::limits::GREATEST_PRIORITY;
 use crate::stream::{Event, Role};
 
@@ -57,8 +58,9 @@ pub extern "C" fn cuStreamQuery(handle: Id<Stream>) -> Status {
 
 pub extern "C" fn cuStreamWaitEvent(handle: Id<Stream>, event: Id<Event>, flags: u32) -> Status {
     call(|driver| {
-        check_flags(flags, 0)?;
-        driver.stream(handle).and_then(|stream| driver.wait_event(stream, event))
+        let stream = driver.stream(handle)?;
+        super::events::external(driver, stream, flags, Action::Wait, event)?
+            .map_or_else(|| driver.wait_event(stream, event), Ok)
     })
 }
 

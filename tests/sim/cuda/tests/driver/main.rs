@@ -8,6 +8,7 @@ mod support;
 
 mod capture;
 mod contexts;
+mod graphs;
 mod images;
 mod launches;
 mod memory;
