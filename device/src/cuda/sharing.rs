@@ -15,7 +15,7 @@ const DESCRIPTOR: c_uint = CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_POSIX_F
 impl Sharing for Context {
     fn export(&self, mapping: Range) -> Result<OwnedFd> {
         let (_entered, driver, mut memory, mut fd) = (self.enter()?, self.driver, 0, -1);
-        // SAFETY: the driver writes one handle, and then a descriptor that is the caller's to close.
+        // SAFETY: the driver writes one handle, and then a descriptor for the caller to close.
         unsafe {
             driver.cuMemRetainAllocationHandle(&mut memory, mapping.start.0)?;
             let out = (&raw mut fd).cast();

@@ -44,6 +44,8 @@ pub enum Nature {
     Private,
     /// Another process has it too.
     Shared,
+    /// It is the host's memory.
+    OnHost,
     /// It stands for memory on several devices, and a copy cannot read it.
     Multicast,
 }

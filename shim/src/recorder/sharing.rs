@@ -96,8 +96,8 @@ impl Allocations {
         }
     }
 
-    /// Notes memory of another process's that has been opened at `address`. Opening it again changes
-    /// nothing. The driver is asked how far it reaches.
+    /// Notes memory of another process's that has been opened at `address`. Opening it again
+    /// changes nothing. The driver is asked how far it reaches.
     pub fn track_imported(&self, address: Address, context: Arc<dyn Context>, lifetime: Lifetime) {
         if let Some((range, _)) = context.device().allocation_at(address) {
             self.track_shared(range, context, lifetime);

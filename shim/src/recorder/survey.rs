@@ -70,7 +70,9 @@ impl Sharing {
                 first if taken.insert(first) => first,
                 first => memory.buffers().id_of(Unseen::Adopted(range.start, first.0)),
             };
-            regions.push(Region { id, kind: BufferKind::Device, range });
+            let on_host = run.iter().any(|piece| piece.nature == Nature::OnHost);
+            let kind = if on_host { BufferKind::Pinned } else { BufferKind::Device };
+            regions.push(Region { id, kind, range });
             let uses = |context: &&Arc<dyn Context>| {
                 run.iter().any(|piece| piece.users.contains(&Domain::of(&***context)))
             };

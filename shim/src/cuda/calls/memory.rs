@@ -10,6 +10,7 @@ use krec_device::streams::Stream;
 use crate::cuda::{LIBRARY, contexts, copies, memory, pointers};
 use crate::hook::{Status, hooks};
 use crate::recorder::mappings::Nature;
+use crate::streamed::memory::mapped::Grant;
 use crate::streamed::memory::post::IpcHandle;
 use crate::streamed::memory::{bounds, ipc, mapped};
 use crate::streamed::{self, Values, Vendor, held, unhandled};
@@ -104,7 +105,7 @@ hooks! {
         ) => mapped::reserve;
         [cuMemAddressFree](address: u64, size: usize) => mapped::unreserve{address};
         [cuMemCreate](handle: *mut u64, size: usize, properties: *const c_void, flags: u64)
-            => mapped::allocate{handle};
+            => mapped::allocate{handle, properties};
         [cuMemImportFromShareableHandle](handle: *mut u64, shared: *mut c_void, kind: c_uint)
             => mapped::create{handle, Nature::Shared};
         [cuMulticastCreate](handle: *mut u64, properties: *const c_void)
@@ -113,7 +114,7 @@ hooks! {
             => mapped::export{handle};
         [cuMemMap](address: u64, size: usize, offset: usize, handle: u64, flags: u64)
             => mapped::map{address, size, offset, handle};
-        [cuMemSetAccess](address: u64, size: usize, grants: *const mapped::Grant, count: usize)
+        [cuMemSetAccess](address: u64, size: usize, grants: *const Grant, count: usize)
             => mapped::set_access;
         [cuMemUnmap](address: u64, size: usize) => mapped::unmap;
 

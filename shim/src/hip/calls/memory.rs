@@ -10,6 +10,7 @@ use krec_device::streams::Stream;
 use crate::hip::{Handle, LIBRARY, devices, memory};
 use crate::hook::hooks;
 use crate::recorder::mappings::Nature;
+use crate::streamed::memory::mapped::Grant;
 use crate::streamed::memory::post::IpcHandle;
 use crate::streamed::memory::{bounds, ipc, mapped};
 use crate::streamed::{self, Values, Vendor, held, unhandled};
@@ -87,14 +88,14 @@ hooks! {
         ) => mapped::reserve;
         [hipMemAddressFree](address: u64, size: usize) => mapped::unreserve{address};
         [hipMemCreate](handle: *mut u64, size: usize, properties: *const c_void, flags: u64)
-            => mapped::allocate{handle};
+            => mapped::allocate{handle, properties};
         [hipMemImportFromShareableHandle](handle: *mut u64, shared: *mut c_void, kind: c_uint)
             => mapped::create{handle, Nature::Shared};
         [hipMemExportToShareableHandle](shared: *mut c_void, handle: u64, kind: c_uint, flags: u64)
             => mapped::export{handle};
         [hipMemMap](address: u64, size: usize, offset: usize, handle: u64, flags: u64)
             => mapped::map{address, size, offset, handle};
-        [hipMemSetAccess](address: u64, size: usize, grants: *const mapped::Grant, count: usize)
+        [hipMemSetAccess](address: u64, size: usize, grants: *const Grant, count: usize)
             => mapped::set_access;
         [hipMemUnmap](address: u64, size: usize) => mapped::unmap;
 

@@ -1,6 +1,6 @@
 //! The application's own virtual memory calls, which both vendors spell alike.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 
 use krec_capture::{Address, Range, Size};
 
@@ -55,11 +55,21 @@ pub unsafe fn unreserve<V: Vendor>(call: &Call<V>, start: u64) -> Status {
     })
 }
 
-pub unsafe fn allocate<V: Vendor>(call: &Call<V>, out: *mut u64) -> Status {
+pub unsafe fn allocate<V: Vendor>(
+    call: &Call<V>,
+    out: *mut u64,
+    properties: *const c_void,
+) -> Status {
     between_captures(call, |state| {
         state.make_room();
-        // SAFETY: this is the application's argument.
-        unsafe { create(call, out, Nature::Private) }
+        call.then(|| {
+            // SAFETY: the driver has just written the one and read the other, whose third integer
+            // is the type of its location.
+            let (handle, location) = unsafe { (*out, *properties.cast::<c_int>().add(2)) };
+            let nature =
+                if location == LOCATION_IS_DEVICE { Nature::Private } else { Nature::OnHost };
+            state.recorder.memory.mappings.describe(handle, nature);
+        })
     })
 }
 
