@@ -84,7 +84,7 @@ impl Search<'_> {
         let laid_out = Argument::lay_out(arguments);
         let place = |at: usize| HandlePlace { buffer: None, offset: Size(at as u64) };
         self.strays.allow(known);
-        self.strays.look(Address(0), &laid_out);
+        self.strays.look(None, Address(0), &laid_out);
         self.find_maps(&laid_out, (0..laid_out.len()).step_by(8), place, reach);
         // Two narrow arguments side by side are no handle.
         for Argument { offset, bytes, .. } in arguments {
@@ -119,7 +119,7 @@ impl Search<'_> {
         let origin =
             if region.kind == BufferKind::Global { Origin::Global } else { Origin::Buffer };
         self.find_numbers(address, bytes, origin, from(address), reach);
-        self.strays.look(address, bytes);
+        self.strays.look(Some(region.id), address, bytes);
     }
 
     fn find_maps(

@@ -2,15 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use krec_capture::{Address, Descriptor, Range, Size};
+use krec_capture::{Address, BufferId, Descriptor, Range, Size};
 use krec_device::Device;
 use krec_image::Uses;
 
-/// Below this, a value is more likely two small integers. Where the address of a function is that
-/// small it is an offset in its image, and the same in every run.
-const LOWEST: u64 = 1 << 40;
 /// One is enough for a warning. More are kept since the loader may account for some.
 const MOST_KEPT: usize = 1 << 16;
+/// How the names start of the globals that compilers and device libraries keep for themselves, such
+/// as strings and the heap's own tables.
+const PRIVATE: [&str; 3] = ["__", ".", "$"];
+
+/// Whether `value` is more likely an address than two integers. Where that of a function is small
+/// it is an offset in its image, and the same in every run.
+fn is_address(value: Address) -> bool {
+    value.is_plausible() && value.0 >= 1 << 44 && value.0 as u32 >= 1 << 16
+}
 
 pub struct Strays {
     uses: Uses,
@@ -18,7 +24,8 @@ pub struct Strays {
     image_has_heap: bool,
     /// All the memory that krec knows of, by address and disjoint.
     known: Vec<Range>,
-    found: BTreeSet<Address>,
+    /// Each with the buffer or global that holds it, unless an argument does.
+    found: BTreeSet<(Option<BufferId>, Address)>,
 }
 
 impl Strays {
@@ -44,27 +51,22 @@ impl Strays {
     }
 
     /// Looks at the aligned words of `bytes`, which lie at `address`.
-    pub fn look(&mut self, address: Address, bytes: &[u8]) {
+    pub fn look(&mut self, holder: Option<BufferId>, address: Address, bytes: &[u8]) {
         if !self.matter() {
             return;
         }
-        for (_, value) in address.words(bytes).filter(|(_, it)| it.0 >= LOWEST && it.is_plausible())
-        {
+        for (_, value) in address.words(bytes).filter(|(_, it)| is_address(*it)) {
             let below = self.known[..self.known.partition_point(|it| it.start <= value)].last();
             if below.is_none_or(|it| it.distance(value) > Size::ZERO)
                 && self.found.len() < MOST_KEPT
             {
-                self.found.insert(value);
+                self.found.insert((holder, value));
             }
         }
     }
 
     /// Adds the warnings that the kernel's code and the values call for.
-    pub fn warn(
-        mut self,
-        device: &dyn Device,
-        descriptor: &mut Descriptor,
-    ) -> krec_device::Result<()> {
+    pub fn warn(self, device: &dyn Device, descriptor: &mut Descriptor) -> krec_device::Result<()> {
         if self.uses.heap {
             descriptor.warnings.push(
                 "the kernel can call malloc or free; the device heap is not captured, so replay \
@@ -72,19 +74,24 @@ impl Strays {
                     .into(),
             );
         }
+        let is_private = |name: &str| PRIVATE.iter().any(|start| name.starts_with(start));
+        let private = descriptor.globals.iter().filter(|global| is_private(&global.name));
+        let private: BTreeSet<_> = private.map(|global| Some(global.buffer.id)).collect();
+        let found = self.found.into_iter().filter(|(holder, _)| !private.contains(holder));
+        let mut found: BTreeSet<_> = found.map(|(_, value)| value).collect();
         // Replay changes a copy of what the loader wrote along with the original.
         for global in descriptor.globals.iter().filter(|global| !global.loader_slots.is_empty()) {
-            if self.found.is_empty() {
+            if found.is_empty() {
                 break;
             }
             let mut bytes = vec![0; global.buffer.size.as_usize()];
             device.read(global.buffer.address, &mut bytes)?;
             let slots = global.loader_slots.iter();
             for loaded in slots.filter_map(|slot| Address::read(&bytes, slot.as_usize())) {
-                self.found.remove(&loaded);
+                found.remove(&loaded);
             }
         }
-        let Some(first) = self.found.first() else { return Ok(()) };
+        let Some(first) = found.first() else { return Ok(()) };
         let (cause, guess) = match (self.uses.function_pointers, self.image_has_heap) {
             (true, false) => ("the kernel calls through pointers", "is a function's address"),
             (true, true) => (
