@@ -1,5 +1,6 @@
 // Launches that depend on module variables, or change them.
 #include "arrays.h"
+#include "kernels/functor.h"
 
 #define SET(name, ...) gpu_write(gpu_global(name), __VA_ARGS__, sizeof(__VA_ARGS__))
 
@@ -50,5 +51,18 @@ static void function_table(void) {
     expect_line(data, -1, -1, NULL);
 }
 
+#define QUOTED_NOW(name) #name
+#define QUOTED(name) QUOTED_NOW(name)
+
+// A launch shaped like Kokkos's: a (1, N, 1) block, and its pointers only in constant memory.
+static void functor(void) {
+    gpu_open("functor");
+    long *out = put_line(gpu_alloc(2 * MIB), 5, 1), *in = put_line(gpu_alloc(2 * MIB), 1, 2);
+    Functor functor = {.out = out, .in = in, .factor = 10, .count = COUNT};
+    gpu_write(gpu_global("functor_words"), &functor, sizeof functor);
+    gpu_launch(QUOTED(FUNCTOR_KERNEL), (GpuShape){{4, 1, 1}, {1, 64, 1}, 0, NULL}, NO_ARGS);
+    expect_line(out, 15, 21, NULL);
+}
+
 SCENARIOS({"values", values}, {"counter", counter}, {"pointers", pointers}, {"advance", advance},
-          {"function-table", function_table})
+          {"function-table", function_table}, {"functor", functor})

@@ -65,6 +65,12 @@ macro_rules! on_every_driver {
     ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, level_zero: LevelZero] $($case)* } };
 }
 
+/// Runs a case on CUDA and HIP.
+#[macro_export]
+macro_rules! on_cuda_and_hip {
+    ($($case:tt)*) => { $crate::on_vendors! { [cuda: Cuda, hip6: Hip, hip5: Hip5] $($case)* } };
+}
+
 /// Runs a case on CUDA alone.
 #[macro_export]
 macro_rules! on_cuda {

@@ -5,3 +5,5 @@ mod launches;
 mod loading;
 mod routes;
 mod strangers;
+mod tensor_maps;
+mod textures;

@@ -4,6 +4,7 @@ VENDOR := cuda
 CUDA := $(TOOLS)/cuda13/cuda
 VENDOR_CFLAGS := -isystem $(CUDA)/include
 VENDOR_PROGRAMS := launches loading nodes allocation strangers
+VENDOR_PROGRAMS += tensor_maps textures
 VENDOR_LIBS := $(OUT)/.objects/libcuda.so
 include common.mk
 
@@ -21,6 +22,8 @@ PARTS := caller.part.fatbin callee.part.fatbin caller.part.ptx callee.part.ptx
 .PHONY: programs
 programs: $(PROGRAMS) $(OUT)/routes
 programs: $(addprefix $(IMAGES)/,$(CUBINS) $(FATBINS) $(LINKED) $(PTX) $(PARTS))
+programs: $(ARCHITECTURES:%=$(IMAGES)/services.sm_%.cubin)
+programs: $(patsubst %,$(IMAGES)/handles.sm_%.cubin,$(ARCHITECTURES) 100)
 
 # Gives the linker the driver's names and soname, so that building needs no driver.
 $(VENDOR_LIBS): $(patsubst %,$(OBJECTS)/%.o,gpu $(VENDOR_PROGRAMS))
@@ -43,6 +46,16 @@ $(addprefix $(IMAGES)/,$(LINKED)):
 
 $(IMAGES)/%.ptx: %.cu $(wildcard kernels/*.h)
 	$(NVCC) -arch=compute_80 -ptx $< -o $@
+
+$(IMAGES)/handles.sm_%.cubin: handles.cu cuda/kernels/handles.h kernels/kernel.h
+	$(NVCC) -arch=sm_$* -cubin $< -o $@
+
+$(OBJECTS)/tensor_maps.o $(OBJECTS)/textures.o: cuda/kernels/handles.h
+
+# Relocatable, so that its functions move from run to run.
+$(IMAGES)/services.sm_%.cubin: services.cu kernels/kernel.h
+	$(NVCC) -arch=sm_$* -rdc=true -cubin $< -o $(OBJECTS)/services.sm_$*.cubin
+	$(CUDA)/bin/nvlink -arch=sm_$* $(OBJECTS)/services.sm_$*.cubin -o $@
 
 define cubin_rule
 $(IMAGES)/%.sm_$(1).cubin: $(IMAGES)/%.ptx

@@ -28,6 +28,10 @@ impl<T> Out<T> {
         self.0.is_null()
     }
 
+    pub fn address(&self) -> u64 {
+        self.0 as u64
+    }
+
     pub fn set(&self, value: T) -> Result {
         self.set_from(|| Ok(value))
     }

@@ -14,6 +14,9 @@ pub struct Config {
     pub ignore_hint: bool,
     pub vmm: bool,
     pub api_version: u32,
+    pub sm: u32,
+    /// The lowest number of a texture or surface object.
+    pub first_object: u64,
     /// Bytes on each device.
     pub memory: u64,
     pub trace: bool,
@@ -40,6 +43,8 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         ignore_hint: number("SIM_IGNORE_HINT", 0, 0..=1) == 1,
         vmm: number("SIM_VMM", 1, 0..=1) == 1,
         api_version: number("SIM_API_VERSION", 13000, 7000..=13020) as u32,
+        sm: number("SIM_SM", 80, 80..=121) as u32,
+        first_object: number("SIM_FIRST_OBJECT", 1, 1..=1 << 20),
         memory: number("SIM_MEMORY", 8 << 30, 0..=1 << 40),
         trace: number("SIM_TRACE", 0, 0..=1) == 1,
         problems,

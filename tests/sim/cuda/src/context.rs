@@ -7,9 +7,11 @@ use crate::config::CONFIG;
 use crate::driver::{Driver, Locked, Thread};
 use crate::error::{Result, error, require};
 use crate::handle::{Id, unique};
+use crate::limits::DEFAULT_HEAP;
 use crate::stream::Stream;
 
 constants!(CUctx_flags: CU_CTX_SCHED_MASK, CU_CTX_FLAGS_MASK, CU_CTX_SYNC_MEMOPS);
+constants!(CUlimit: CU_LIMIT_MALLOC_HEAP_SIZE);
 
 /// The ordinal of a device that exists.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,6 +67,11 @@ impl Context {
         require!(valid, CUDA_ERROR_INVALID_VALUE, "{flags:#x} are not context flags");
         self.flags = flags;
         Ok(())
+    }
+
+    /// The bytes that its kernels can allocate.
+    pub fn heap_size(&self) -> usize {
+        self.limits.get(&CU_LIMIT_MALLOC_HEAP_SIZE).copied().unwrap_or(DEFAULT_HEAP)
     }
 
     pub fn syncs_memory_operations(&self) -> bool {
@@ -127,6 +134,7 @@ impl Locked {
         self.captures.remove_where(|capture| capture.context == id);
         self.streams.remove_where(|stream| stream.context == id);
         self.events.remove_where(|event| event.context == id);
+        self.objects.remove(&id);
         self.linkers.remove_where(|linker| linker.context == id);
         self.executables.remove_where(|executable| executable.graph.context == id);
         for module in self.modules.ids_where(|module| module.context == id) {

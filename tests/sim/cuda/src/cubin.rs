@@ -237,7 +237,7 @@ impl Cubin {
         }
         // A 64-bit little-endian executable for EM_CUDA (190), at CUDA 13's ABI version 8.
         let mut file = b"\x7fELF\x02\x01\x01\x41\x08\0\0\0\0\0\0\0".to_vec();
-        put!(file, 2_u16, 190_u16, 1_u32, 0_u64, 0_u64, (HEADER + body.len()) as u64, SM << 8 | 4);
+        put!(file, 2_u16, 190_u16, 1_u32, 0_u64, 0_u64, (HEADER + body.len()) as u64, *SM << 8 | 4);
         put!(file, HEADER as u16, 56_u16, 0_u16, 64_u16, self.sections.len() as u16, NAMES as u16);
         [file, body, headers].concat()
     }

@@ -16,6 +16,7 @@ use crate::handle::{Id, Recycling, Table, unique};
 use crate::image::Linker;
 use crate::memory::{Heap, Space, Vmm};
 use crate::module::{Function, Kernel, Library, Module};
+use crate::objects::Objects;
 use crate::stream::{Event, Stream};
 
 #[derive(Default)]
@@ -28,6 +29,7 @@ pub struct Driver {
     pub space: Space,
     pub heap: Heap,
     pub vmm: Vmm,
+    pub objects: BTreeMap<Id<Context>, Objects>,
 
     pub modules: Recycling<Module>,
     pub functions: Recycling<Function>,

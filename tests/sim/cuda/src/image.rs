@@ -46,7 +46,7 @@ impl Executable {
             symbol.kind() == SymbolKind::Text
                 && symbol.name().is_ok_and(|name| name.starts_with('$'))
         };
-        let code = cuda::select(image, SM).map_err(unreadable)?;
+        let code = cuda::select(image, *SM).map_err(unreadable)?;
         let fixed_functions =
             object::File::parse(&*code).is_ok_and(|elf| elf.symbols().any(is_copy));
         Ok(Self { program: link(&sources(image)?)?, fixed_functions })
@@ -80,16 +80,21 @@ pub fn load_file(path: &Path) -> Result<Executable> {
 
 /// The PTX modules that stand for an image on this device.
 pub fn sources(image: &[u8]) -> Result<Vec<String>> {
-    let code = cuda::select(image, SM).map_err(unreadable)?;
+    let code = cuda::select(image, *SM).map_err(unreadable)?;
     if cuda::format(&code) != Some(Format::Cubin) {
         let text = code.split(|&byte| byte == 0).next().unwrap_or_default();
         let text = String::from_utf8_lossy(text).into_owned();
         let target = target_of(&text).map_err(refused)?;
-        require!(target <= SM, CUDA_ERROR_INVALID_PTX, "the PTX is for sm_{target}, not sm_{SM}");
+        require!(
+            target <= *SM,
+            CUDA_ERROR_INVALID_PTX,
+            "the PTX is for sm_{target}, not sm_{}",
+            *SM
+        );
         return Ok(vec![text]);
     }
     let sm = cuda::cubin_sm(&code).map_err(unreadable)?;
-    require!(sm == SM, CUDA_ERROR_NO_BINARY_FOR_GPU, "the cubin is for sm_{sm}, not sm_{SM}");
+    require!(sm == *SM, CUDA_ERROR_NO_BINARY_FOR_GPU, "the cubin is for sm_{sm}, not sm_{}", *SM);
     let embedded = cuda::embedded_ptx(&code).map_err(unreadable)?;
     if !embedded.is_empty() {
         return Ok(embedded);
@@ -97,7 +102,7 @@ pub fn sources(image: &[u8]) -> Result<Vec<String>> {
     // Machine code cannot be run, but the fatbin around it may hold the same program as PTX.
     let entries = cuda::entries(image).unwrap_or_default().into_iter();
     let ptx = entries.filter(|it| it.format == Some(Format::Ptx) && it.reach == Reach::Portable);
-    let closest = ptx.filter(|entry| entry.sm <= SM).max_by_key(|entry| entry.sm);
+    let closest = ptx.filter(|entry| entry.sm <= *SM).max_by_key(|entry| entry.sm);
     let remedy = "build it with -lineinfo or -gline-tables-only";
     let missing = || error!(CUDA_ERROR_NOT_SUPPORTED, "the cubin holds no PTX; {remedy}").loud();
     sources(&closest.ok_or_else(missing)?.code().map_err(unreadable)?)

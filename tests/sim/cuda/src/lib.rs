@@ -21,6 +21,7 @@ mod launch;
 mod limits;
 mod memory;
 mod module;
+mod objects;
 mod process;
 mod schedule;
 mod stream;

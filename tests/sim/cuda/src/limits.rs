@@ -1,7 +1,12 @@
 //! The shape of the device: compute capability 8.0, with few multiprocessors.
 
+use std::sync::LazyLock;
+
+use crate::config::CONFIG;
+
 pub const MAX_DEVICES: usize = 16;
-pub const SM: u32 = 80;
+pub static SM: LazyLock<u32> = LazyLock::new(|| CONFIG.sm);
+pub const DEFAULT_HEAP: usize = 8 << 20;
 pub const MULTIPROCESSORS: u32 = 8;
 pub const WARP: u32 = 32;
 

@@ -99,7 +99,7 @@ impl Code {
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.entry().local_bytes,
             CU_FUNC_ATTRIBUTE_NUM_REGS => REGISTERS,
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.program.target(),
-            CU_FUNC_ATTRIBUTE_BINARY_VERSION => SM,
+            CU_FUNC_ATTRIBUTE_BINARY_VERSION => *SM,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared(set),
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
                 return Ok(*set.get(&attribute).unwrap_or(&-1));

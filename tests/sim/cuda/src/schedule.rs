@@ -14,6 +14,7 @@ use crate::driver::{Driver, Locked};
 use crate::error::{Error, Result, Status, error, log, require};
 use crate::handle::Id;
 use crate::memory::View;
+use crate::objects::KernelView;
 use crate::process::{self, IN_HOST_FUNCTION};
 use crate::stream::{Operation, Point, Stream, Work};
 
@@ -152,7 +153,11 @@ impl Driver {
             Some(Running::Host(_)) => Ok(Step::Blocked),
             Some(Running::Kernel { grid, steps }) => {
                 let context = self.streams[id].context;
-                let mut view = View::new(&self.space, context, &self.contexts[context]);
+                let mut view = KernelView {
+                    memory: View::new(&self.space, context, &self.contexts[context]),
+                    objects: self.objects.entry(context).or_default(),
+                    heap_size: self.contexts[context].heap_size() as u64,
+                };
                 let progress = grid.run(&mut view, SLICE);
                 print(&grid.take_output());
                 *steps = steps.saturating_add(1);

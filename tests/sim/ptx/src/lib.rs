@@ -32,6 +32,7 @@ mod types;
 pub use error::{Error, Fault, FaultKind};
 pub use grid::{Grid, Launch, Progress};
 pub use instance::Instance;
+pub use isa::objects::{Addressing, Tensor, Texels};
 pub use memory::{BadAddress, Memory};
 pub use program::{Kernel, Parameter, Program, Relocation, Space, Target, Variable, Visibility};
 pub use syntax::target_of;

@@ -1,8 +1,8 @@
 //! Device memory, and the state spaces that a thread addresses.
 
-use crate::FaultKind;
 use crate::error::Raised;
 use crate::thread::Machine;
+use crate::{FaultKind, Tensor, Texels};
 
 /// The device may not access this address in this way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,16 @@ pub trait Memory {
     /// A kernel's `free` of an address other than zero.
     fn free(&mut self, _address: u64) -> Result<(), BadAddress> {
         Err(BadAddress)
+    }
+
+    /// What a texture or surface object is over.
+    fn texels(&mut self, _handle: u64) -> Option<Texels> {
+        None
+    }
+
+    /// What a tensor map describes.
+    fn tensor(&mut self, _map: &[u8; 128]) -> Option<Tensor> {
+        None
     }
 }
 

@@ -3,7 +3,7 @@
 use cudarc::driver::sys::CUctxCreateParams;
 
 use super::prelude::*;
-use crate::limits::GREATEST_PRIORITY;
+use crate::limits::{DEFAULT_HEAP, GREATEST_PRIORITY};
 
 constants!(CUlimit:
     CU_LIMIT_STACK_SIZE, CU_LIMIT_PRINTF_FIFO_SIZE, CU_LIMIT_MALLOC_HEAP_SIZE,
@@ -193,7 +193,7 @@ fn default_limit(limit: u32) -> Result<usize> {
     match limit {
         CU_LIMIT_STACK_SIZE => Ok(1 << 10),
         CU_LIMIT_PRINTF_FIFO_SIZE => Ok(1 << 20),
-        CU_LIMIT_MALLOC_HEAP_SIZE => Ok(8 << 20),
+        CU_LIMIT_MALLOC_HEAP_SIZE => Ok(DEFAULT_HEAP),
         CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH => Ok(2),
         CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT => Ok(2048),
         CU_LIMIT_MAX_L2_FETCH_GRANULARITY => Ok(64),

@@ -5,7 +5,7 @@ use crate::driver::Locked;
 use crate::memory::Place::{self, Device as OnDevice, Either, Host};
 use crate::memory::{Kind, Transfer};
 
-constants!(CUmemorytype: CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_UNIFIED);
+constants!(CUmemorytype: CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_ARRAY, CU_MEMORYTYPE_UNIFIED);
 
 /// A larger copy from pageable memory is waited for instead of being staged.
 const STAGING: u64 = 64 << 20;
@@ -214,6 +214,16 @@ struct Vertex {
 }
 
 impl Vertex {
+    /// The same corner, with an array taken as the memory that holds its rows.
+    fn linear(self, driver: &mut Locked, extent: [u64; 3]) -> Result<Self> {
+        if self.memory_type != CU_MEMORYTYPE_ARRAY {
+            return Ok(self);
+        }
+        let [device, pitch, height] =
+            driver.array_rows(self.array, [self.x, self.y, self.z], extent)?;
+        Ok(Self { memory_type: CU_MEMORYTYPE_DEVICE, device, pitch, height, ..self })
+    }
+
     fn slice(&self, index: u64) -> Result<End> {
         let Self { x, memory_type, host, device, array, pitch, .. } = *self;
         let y = self.z.saturating_add(index).saturating_mul(self.height).saturating_add(self.y);
@@ -224,6 +234,8 @@ impl Vertex {
 fn solid(volume: In<Volume>, of_peers: bool, stream: Option<Id<Stream>>) -> Status {
     call(|driver| {
         let Volume { from, to, width, height, depth } = volume.get()?;
+        let extent = [width, height, depth];
+        let (from, to) = (from.linear(driver, extent)?, to.linear(driver, extent)?);
         for end in [from, to] {
             let fits = depth <= 1 || end.y.saturating_add(height) <= end.height;
             let valid = fits && end.level == 0 && (of_peers || end.context == Id::NULL);

@@ -30,7 +30,7 @@ fn describe(out: Out<u8>, capacity: i32, ordinal: i32, text: fn(Device) -> Strin
 }
 
 pub extern "C" fn cuDeviceGetName(out: Out<u8>, capacity: i32, ordinal: i32) -> Status {
-    describe(out, capacity, ordinal, |_| format!("Simulated sm_{SM} device"))
+    describe(out, capacity, ordinal, |_| format!("Simulated sm_{} device", *SM))
 }
 
 pub extern "C" fn cuDeviceGetPCIBusId(out: Out<u8>, capacity: i32, ordinal: i32) -> Status {
@@ -55,7 +55,7 @@ pub extern "C" fn cuDeviceComputeCapability(
     minor: Out<u32>,
     ordinal: i32,
 ) -> Status {
-    about(major, ordinal, |_| minor.set(SM % 10).map(|()| SM / 10))
+    about(major, ordinal, |_| minor.set(*SM % 10).map(|()| *SM / 10))
 }
 
 pub extern "C" fn cuDeviceCanAccessPeer(out: Out<i32>, ordinal: i32, peer: i32) -> Status {
@@ -90,8 +90,8 @@ fn value_of(attribute: u32, device: Device) -> u32 {
         (CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, BLOCKS_PER_MULTIPROCESSOR),
         (CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, MULTIPROCESSORS),
         (CU_DEVICE_ATTRIBUTE_WARP_SIZE, WARP),
-        (CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, SM / 10),
-        (CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, SM % 10),
+        (CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, *SM / 10),
+        (CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, *SM % 10),
         (CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY, 64 << 10),
         (CU_DEVICE_ATTRIBUTE_MAX_PITCH, MAX_PITCH),
         (CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, ALIGNMENT as u32),

@@ -4,6 +4,7 @@
 
 #![allow(non_snake_case)]
 
+mod arrays;
 mod captures;
 mod contexts;
 mod copies;
@@ -25,12 +26,15 @@ mod pointers;
 mod pools;
 mod resolver;
 mod streams;
+mod tensor_maps;
+mod textures;
 mod vmm;
 
 pub use self::{
-    captures::*, contexts::*, copies::*, devices::*, errors::*, events::*, executables::*,
-    fills::*, functions::*, graphs::*, ipc::*, launches::*, libraries::*, linker::*, memory::*,
-    modules::*, nodes::*, pointers::*, pools::*, resolver::*, streams::*, vmm::*,
+    arrays::*, captures::*, contexts::*, copies::*, devices::*, errors::*, events::*,
+    executables::*, fills::*, functions::*, graphs::*, ipc::*, launches::*, libraries::*,
+    linker::*, memory::*, modules::*, nodes::*, pointers::*, pools::*, resolver::*, streams::*,
+    tensor_maps::*, textures::*, vmm::*,
 };
 
 /// What nearly every entry point needs.

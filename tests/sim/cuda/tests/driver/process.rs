@@ -64,10 +64,10 @@ fn a_forked_child_has_no_driver() {
 fn violations_are_logged_under_trace_and_unimplemented_calls_always() {
     let body = |_| {
         fails!(CUDA_ERROR_INVALID_VALUE, cuMemFree_v2(8));
-        fails!(CUDA_ERROR_NOT_SUPPORTED, cuArrayDestroy(null_mut()));
+        fails!(CUDA_ERROR_NOT_SUPPORTED, cuTexRefDestroy(null_mut()));
     };
     let (quiet, traced) = (with(&[], body), with(&[("SIM_TRACE", "1")], body));
-    assert!(quiet.lines().count() == 1 && quiet.contains("cuArrayDestroy"), "{quiet}");
+    assert!(quiet.lines().count() == 1 && quiet.contains("cuTexRefDestroy"), "{quiet}");
     assert!(traced.lines().count() == 2 && traced.contains("cuMemFree_v2"), "{traced}");
 }
 

@@ -14,6 +14,7 @@ mod float;
 mod integer;
 mod matrix;
 mod movement;
+pub mod objects;
 mod operand;
 pub mod special;
 pub mod system;
@@ -42,6 +43,7 @@ const FAMILIES: &[fn(&mut Decoder) -> Decoded] = &[
     convert::decode,
     control::decode,
     call::decode,
+    objects::decode,
     atomic::decode,
     warp::decode,
     barrier::decode,

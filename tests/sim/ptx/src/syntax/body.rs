@@ -90,7 +90,10 @@ impl<'a> Parser<'a> {
                     Literal::Double(bits) => Literal::Double(bits ^ (1 << 63)),
                 })),
                 _ if parser.mark('!')? => Ok(Operand::Not(parser.name()?)),
-                _ if parser.mark('[')? => Ok(Operand::Address(parser.enclosed(']')?)),
+                _ if parser.mark('[')? => {
+                    let parts = <[_; 1]>::try_from(parser.list(']', Self::operand)?);
+                    Ok(Operand::Address(Box::new(parts.map_or_else(Operand::List, |[only]| only))))
+                }
                 _ if parser.mark('{')? => Ok(Operand::Vector(parser.list('}', Self::operand)?)),
                 _ if parser.mark('(')? => Ok(Operand::List(parser.list(')', Self::operand)?)),
                 _ => parser.unexpected("an operand"),

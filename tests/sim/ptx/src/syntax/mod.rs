@@ -113,7 +113,7 @@ pub enum Operand<'a> {
     Not(&'a str),
     /// `a|b`
     Pair(&'a str, &'a str),
-    /// `[a]`
+    /// `[a]`, or `[a, b]`, which holds a list
     Address(Box<Operand<'a>>),
     /// `{a, b}`
     Vector(Vec<Operand<'a>>),

@@ -1,0 +1,2 @@
+// The same kernels as on CUDA.
+#include "cuda/kernels/services.cu"
