@@ -30,6 +30,7 @@ fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
     for (file, at_least) in [
         ("shim/src/cuda/calls", 55),
         ("device/src/cuda/driver.rs", 55),
+        ("device/src/cuda/handles/calls.rs", 12),
         ("device/src/cuda/graphs.rs", 30),
     ] {
         let source = source(file);

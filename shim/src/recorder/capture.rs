@@ -240,6 +240,11 @@ fn warn_of_memory(descriptor: &mut Descriptor) {
     let mut warnings = Vec::new();
     for PlacedPointer { argument, target, .. } in Argument::pointers(&descriptor.arguments) {
         let trouble = match target {
+            Target::Unknown if descriptor.globals.iter().any(|it| !it.loader_slots.is_empty()) => {
+                "looks like a pointer to no known buffer; replay changes it only if it is a \
+                 function's address that the loader wrote into a global"
+                    .into()
+            }
             Target::Unknown => {
                 "looks like a pointer to no known buffer; replay passes it unchanged".into()
             }

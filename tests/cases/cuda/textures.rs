@@ -10,7 +10,9 @@ fn textures_over_linear_pitched_and_array_memory_are_recreated(lab: &Lab) {
     let descriptors = recording.descriptors::<4>();
     assert_eq!(descriptors.each_ref().map(|it| it.arrays.len()), [0, 0, 1, 1]);
     recording.gives_lines(&KINDS);
-    let moved = recording.verifies("--relocate");
+    let moved = recording.verifies("--relocate --save-output");
+    let large = moved.all[2].saved(descriptors[2].arrays[0].buffer.id);
+    assert_eq!([large[0], large[590 * 1000]], [301 << 32 | 300, 901 << 32 | 900]);
     assert!(moved.all.iter().all(|it| it.warnings.is_empty()), "{}", moved.run);
 }
 

@@ -5,4 +5,5 @@ mod launches;
 mod loading;
 mod routes;
 mod strangers;
+mod textures;
 mod variables;

@@ -62,8 +62,8 @@ static void kinds(void) {
     encode(&map, lone_line());
     clear_bit(&map);
     copy_map(&map);
-    CU(cuTensorMapEncodeIm2col(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, lone_line(), sizes, strides,
-                               (int[]){-1, -2}, (int[]){0, 1}, 16, 8, steps, 0, 2, 3, 1));
+    CU(cuTensorMapEncodeIm2col(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, lone_line(), sizes,
+                               strides, (int[]){-1, -2}, (int[]){0, 1}, 16, 8, steps, 0, 2, 3, 1));
     copy_map(&map);
     CU(cuTensorMapEncodeIm2colWide(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, lone_line(), sizes,
                                    strides, -1, 2, 16, 8, steps, 0, 1, 3, 2, 0));

@@ -5,6 +5,8 @@
 
 enum { ROW_BYTES = COLUMNS * sizeof(int), PITCH = 512 };
 
+#define INT32 CU_AD_FORMAT_SIGNED_INT32
+
 static const CUDA_TEXTURE_DESC PLAIN = {.flags = CU_TRSF_READ_AS_INTEGER};
 static const CUDA_TEXTURE_DESC REPEATING = {.flags = CU_TRSF_READ_AS_INTEGER |
                                                      CU_TRSF_NORMALIZED_COORDINATES};
@@ -25,13 +27,15 @@ static void write_line(CUDA_MEMCPY3D copy, int first, unsigned slices) {
 // Memory that shares its granule with no other, and so is not captured along with any.
 static CUdeviceptr lone_memory(int first, size_t pitch) {
     CUdeviceptr memory = (CUdeviceptr)gpu_alloc(2 * MIB);
-    CUDA_MEMCPY3D to = {.dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = memory, .dstPitch = pitch};
+    CUDA_MEMCPY3D to = {.dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = memory};
+    to.dstPitch = pitch;
     write_line(to, first, 1);
     return memory;
 }
 
 static CUDA_RESOURCE_DESC filled(CUarray array, int first, unsigned slices) {
-    write_line((CUDA_MEMCPY3D){.dstMemoryType = CU_MEMORYTYPE_ARRAY, .dstArray = array}, first, slices);
+    CUDA_MEMCPY3D to = {.dstMemoryType = CU_MEMORYTYPE_ARRAY, .dstArray = array};
+    write_line(to, first, slices);
     return (CUDA_RESOURCE_DESC){CU_RESOURCE_TYPE_ARRAY, .res.array = {array}};
 }
 
@@ -44,7 +48,7 @@ static CUtexObject new_texture(CUDA_RESOURCE_DESC resource, const CUDA_TEXTURE_D
 static CUtexObject linear_texture(int first) {
     CUDA_RESOURCE_DESC resource = {
         CU_RESOURCE_TYPE_LINEAR,
-        .res.linear = {lone_memory(first, ROW_BYTES), CU_AD_FORMAT_SIGNED_INT32, 1, ROWS * ROW_BYTES}};
+        .res.linear = {lone_memory(first, ROW_BYTES), INT32, 1, ROWS * ROW_BYTES}};
     return new_texture(resource, &PLAIN);
 }
 
@@ -63,7 +67,7 @@ static void sample_volume(CUtexObject texture, int first) {
     expect_line(out, first, 1, NULL);
 }
 
-static const CUDA_ARRAY3D_DESCRIPTOR VOLUME = {COLUMNS, ROWS / 2, 2, CU_AD_FORMAT_SIGNED_INT32, 1, 0};
+static const CUDA_ARRAY3D_DESCRIPTOR VOLUME = {COLUMNS, ROWS / 2, 2, INT32, 1, 0};
 
 static void kinds(void) {
     gpu_open("handles");
@@ -74,12 +78,16 @@ static void kinds(void) {
 
     CUDA_RESOURCE_DESC pitched = {
         CU_RESOURCE_TYPE_PITCH2D,
-        .res.pitch2D = {lone_memory(200, PITCH), CU_AD_FORMAT_SIGNED_INT32, 1, COLUMNS, ROWS, PITCH}};
+        .res.pitch2D = {lone_memory(200, PITCH), INT32, 1, COLUMNS, ROWS, PITCH}};
     sample(new_texture(pitched, &PLAIN), 200);
 
+    // This one is read in two pieces, and has another line in the second.
     CUarray array;
-    CU(cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){COLUMNS, ROWS, CU_AD_FORMAT_SIGNED_INT32, 1}));
+    CU(cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){2000, 600, INT32, 1}));
+    CUDA_MEMCPY3D far = {.dstMemoryType = CU_MEMORYTYPE_ARRAY, .dstArray = array, .dstY = 590};
+    write_line(far, 900, 1);
     sample(new_texture(filled(array, 300, 1), &PLAIN), 300);
+    CU(cuArrayDestroy(array));
 
     CU(cuArray3DCreate(&array, &VOLUME));
     sample_volume(new_texture(filled(array, 400, 2), &REPEATING), 400);
@@ -90,8 +98,8 @@ static void surface(void) {
     CUarray array;
     CUsurfObject surface;
     int amount = 4;
-    CU(cuArray3DCreate(&array, &(CUDA_ARRAY3D_DESCRIPTOR){COLUMNS, ROWS, 0, CU_AD_FORMAT_SIGNED_INT32,
-                                                          1, CUDA_ARRAY3D_SURFACE_LDST}));
+    CUDA_ARRAY3D_DESCRIPTOR shape = {COLUMNS, ROWS, 0, INT32, 1, CUDA_ARRAY3D_SURFACE_LDST};
+    CU(cuArray3DCreate(&array, &shape));
     CUDA_RESOURCE_DESC resource = filled(array, 500, 1);
     CU(cuSurfObjectCreate(&surface, &resource));
     gpu_launch("raise", row(2, 32, NULL), ARGS(ARG(surface), ARG(amount)));

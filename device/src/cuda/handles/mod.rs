@@ -1,4 +1,4 @@
-//! CUDA's tensor maps, texture and surface objects and arrays: their recipes, and making them again.
+//! CUDA's tensor maps, textures, surfaces and arrays: their recipes, and making them again.
 
 mod arrays;
 mod calls;

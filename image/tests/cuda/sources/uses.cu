@@ -22,7 +22,8 @@ KERNEL names(void **out) { *out = (void *)twice; }
 
 #if __CUDA_ARCH__ >= 900
 KERNEL stores(void *map, int at) {
-    asm volatile("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {%1}], [%1];" ::"l"(map),
-                 "r"(at));
+    asm volatile("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {%1}], [%1];"
+                 :
+                 : "l"(map), "r"(at));
 }
 #endif

@@ -68,7 +68,8 @@ hooks! {
     }
 
     opaque {
-        [cuModuleGetSurfRef, cuModuleGetTexRef] => |call| objects::reference(call, References::InCode);
+        [cuModuleGetSurfRef, cuModuleGetTexRef]
+            => |call| objects::reference(call, References::InCode);
     }
 
     watched {}

@@ -45,7 +45,8 @@ KERNEL sample(long *out, Sampled from) {
 // The texture has two slices and normalized coordinates, and must repeat along x.
 KERNEL sample_volume(long *out, const CUtexObject *texture) {
     FOR_EACH_ELEMENT(i) {
-        float x = (i % COLUMNS + 0.5f) / COLUMNS, y = (i / COLUMNS % (ROWS / 2) + 0.5f) / (ROWS / 2);
+        float x = (i % COLUMNS + 0.5f) / COLUMNS;
+        float y = (i / COLUMNS % (ROWS / 2) + 0.5f) / (ROWS / 2);
         out[i] = tex3D<int>(*texture, 1 + x, y, i < ROWS * COLUMNS / 2 ? 0.25f : 0.75f);
     }
 }
