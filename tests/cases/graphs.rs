@@ -130,6 +130,11 @@ fn an_update_pairs_nodes_by_their_edges(lab: &Lab) {
 }
 
 #[apply(on_cuda)]
+fn a_node_deep_in_child_graphs_is_updated_by_its_own_handle(lab: &Lab) {
+    lab.record("nodes nested", "KREC_COUNT=all").gives_lines(&[(1, 1), (11, 1), (30, 0), (111, 1)]);
+}
+
+#[apply(on_cuda)]
 fn a_graph_that_the_device_may_launch_or_update_is_skipped_with_the_reason(lab: &Lab) {
     let recording = lab.record("nodes device-side", "");
     recording.run.says(&["launched from the device"]).says(&["updated from the device"]);

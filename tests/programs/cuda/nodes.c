@@ -136,6 +136,28 @@ static void reordered(void) {
     expect_line(data, 3100, 1, stream);
 }
 
+// A graph in a graph in a graph has two branches. One of its nodes is updated by its own handle.
+static void nested(void) {
+    Graph graph = start(), inner = new_graph(), middle = new_graph();
+    Node first = add_addition(inner, NULL, data, 1), child, nodes[3];
+    add_addition(inner, first, data, 10);
+    add_addition(inner, first, other, 20);
+    CU(cuGraphAddChildGraphNode(&child, middle, NULL, 0, inner));
+    CU(cuGraphAddChildGraphNode(&child, graph, NULL, 0, middle));
+    add_addition(graph, child, data, 100);
+    Exec exec = instantiate(graph, 0);
+    size_t count = 1;
+    CU(cuGraphChildGraphNodeGetGraph(child, &middle));
+    CU(cuGraphGetNodes(middle, &child, &count));
+    CU(cuGraphChildGraphNodeGetGraph(child, &inner));
+    count = LENGTH(nodes);
+    CU(cuGraphGetNodes(inner, nodes, &count));
+    set_addition(exec, nodes[2], other, 30);
+    run(exec);
+    expect_line(data, 111, 1, stream);
+    expect_line(other, 30, 0, stream);
+}
+
 static void device_side(void) {
     Graph graph = start();
     Node node = add_addition(graph, NULL, data, 1);
@@ -150,4 +172,4 @@ static void device_side(void) {
 }
 
 SCENARIOS(NODE_SCENARIOS, {"attributes", attributes}, {"reordered", reordered},
-          {"device-side", device_side})
+          {"device-side", device_side}, {"nested", nested})

@@ -135,8 +135,18 @@ pub fn set_kernel<V: GraphVendor>(
             Err(_) if replica.is_err() => return Ok(()),
             found => found?,
         };
-        outline.items[at].kernel = kernel().map(|kernel| Kernel::of(state, &kernel));
-        replica.as_ref().map_or(Ok(()), |replica| set(V::graph_calls(), replica.places[at].node))
+        let (calls, mut kernel) = (V::graph_calls(), kernel());
+        if let Ok(replica) = replica {
+            let node = replica.places[at].node;
+            set(calls, node)?;
+            // SAFETY: the node is the replica's, and has just taken a kernel.
+            kernel = kernel.map(|_| unsafe { calls.kernel(node) }).transpose()?;
+        } else if let Some(given) = kernel.as_mut().filter(|given| given.function != 0) {
+            // The driver ignores these beside a function, so they may hold anything.
+            (given.kernel, given.context) = (0, 0);
+        }
+        outline.items[at].kernel = kernel.map(|kernel| Kernel::of(state, &kernel));
+        Ok(())
     })
 }
 
