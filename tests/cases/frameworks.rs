@@ -109,9 +109,10 @@ fn a_training_step_that_tinygrad_compiles_with_nvrtc_verifies(lab: &Lab) {
 }
 
 #[apply(on_cuda)]
-fn training_steps_that_tinygrad_writes_in_ptx_verify(lab: &Lab) {
+fn training_steps_that_tinygrad_writes_in_ptx_and_runs_as_a_graph_verify(lab: &Lab) {
     let Some(tool) = set_up(lab, "frameworks") else { return };
-    lab.set("DEV=CUDA:PTX CACHELEVEL=0 JIT=2");
+    lab.set("DEV=CUDA:PTX CACHELEVEL=0");
     let recording = round_trip(lab, || python(lab, &tool, "in_tinygrad.py 3"));
     assert!(kernels(&recording).len() >= 3 * 8, "{}", recording.run);
+    recording.run.shows(&["graphs: 1"]);
 }

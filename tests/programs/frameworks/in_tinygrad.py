@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from results import check, integers, normal
 from tinygrad import Context, Tensor, TinyJit, nn
+from tinygrad.engine.realize import graph_cache
 
 BATCH, INPUTS, HIDDEN, CLASSES = 16, 24, 32, 8
 RATE = 0.25
@@ -41,13 +42,17 @@ def main() -> None:
         loss = scores.sparse_categorical_crossentropy(labels).backward()
         return loss.realize(*optimiser.schedule_step())
 
+    steps = range(int(sys.argv[1]))
+    batches = [(normal("f4", BATCH, INPUTS), integers("i4", 0, CLASSES, BATCH)) for _ in steps]
+    # All stay on the device, so each step updates the graph with other addresses.
+    tensors = [[Tensor(it).realize() for it in batch] for batch in batches]
     with Context(TRAINING=1):
-        for number in range(int(sys.argv[1])):
-            batch = normal("f4", BATCH, INPUTS), integers("i4", 0, CLASSES, BATCH)
-            loss = step(*(Tensor(it).realize() for it in batch))
+        for number, batch in enumerate(batches):
+            loss = step(*tensors[number])
             check(f"loss-{number}", loss.numpy(), step_in_numpy(expected, *batch), 1e-4)
     for number, (weight, values) in enumerate(zip(weights, expected)):
         check(f"weights-{number}", weight.numpy(), values, 1e-4)
+    print("graphs:", len(graph_cache))
 
 
 # tinygrad compiles in worker processes, which import this file.

@@ -15,6 +15,7 @@ CASES = [
         "FAIL",
         "launches not counted; 1 kernels captured, 1 verified; exit status 1",
     ),
+    ("graph", 3, "PASS", "7 launches seen of the profiler's 7; 1 kernels captured, 1 verified"),
     ("changed", 1, "FAIL", "1 verified; the output under krec is not the same"),
     ("uncaptured", 1, "FAIL", "1 verified; 1 not captured, of noisy"),
     ("noisy", 19, "PASS", "20 kernels captured, 19 verified; noisy differs (it is non-determ"),
