@@ -123,8 +123,7 @@ macro_rules! hooks {
             stack: $crate::hook::StackWords
         ) $opaque_handler);)+)*
         $(
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $watched($($argument: $type),*) -> $result {
+            $crate::hook::hooks!(@entries $library, $watched($($argument: $type),*) -> $result {
                 type Real = unsafe extern "C" fn($($type),*) -> $result;
                 let Some(real) = $library.real(HOOKS, Index::$watched as usize) else {
                     return Default::default();
@@ -137,7 +136,7 @@ macro_rules! hooks {
                     let _ = std::panic::catch_unwind(watch);
                     result
                 }
-            }
+            });
         )*
     };
     (@row $name:ident) => {
@@ -160,13 +159,42 @@ macro_rules! hooks {
         @export ($vendor:ty, $library:path, $missing:expr)
         $name:ident($($argument:ident: $type:ty),*) $handler:expr
     ) => {
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($argument: $type),*) -> $crate::hook::Status {
+        $crate::hook::hooks!(@entries $library, $name($($argument: $type),*) -> $crate::hook::Status {
             type Real = unsafe extern "C" fn($($type),*) -> $crate::hook::Status;
             let Some(real) = $library.real(HOOKS, Index::$name as usize) else { return $missing };
             // SAFETY: this is the driver's export of the same name, given the same arguments.
             let real = || unsafe { std::mem::transmute::<*const (), Real>(real)($($argument),*) };
             $crate::hook::Call::<$vendor>::handle(stringify!($name), &real, $handler)
+        });
+    };
+    // An export has two entries: see `interpose`.
+    (@entries $library:path, $name:ident($($argument:ident: $type:ty),*) -> $result:ty $hook:block) => {
+        #[allow(non_camel_case_types, reason = "this is the driver's name")]
+        enum $name {}
+
+        impl $name {
+            unsafe extern "C" fn outer($($argument: $type),*) -> $result {
+                type Next = unsafe extern "C" fn($($type),*) -> $result;
+                let next = $library.wrapper(HOOKS, Index::$name as usize);
+                let next = next.unwrap_or(Self::inner as *const ());
+                // SAFETY: either is a function of the same name, given the same arguments.
+                unsafe { std::mem::transmute::<*const (), Next>(next)($($argument),*) }
+            }
+
+            unsafe extern "C" fn inner($($argument: $type),*) -> $result $hook
+        }
+
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                "2: jmp {outer}",
+                ".org 2b + {distance}, 0x90",
+                "jmp {inner}",
+                outer = sym $name::outer,
+                inner = sym $name::inner,
+                distance = const $crate::interpose::INNER_ENTRY,
+            )
         }
     };
 }

@@ -30,7 +30,11 @@ fn exports_of(lab: &Lab, library: &str) -> BTreeSet<String> {
 fn hooks(lab: &Lab) -> BTreeSet<String> {
     exports(&lab.shim())
         .into_iter()
-        .filter(|name| name != "dlsym" && !name.starts_with("cu") && !name.starts_with("ze"))
+        .filter(|name| {
+            !["dlsym", "__gmon_start__"].contains(&&**name)
+                && !name.starts_with("cu")
+                && !name.starts_with("ze")
+        })
         .collect()
 }
 

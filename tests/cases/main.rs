@@ -2,6 +2,7 @@
 
 mod arena;
 mod bad_input;
+mod company;
 mod compatibility;
 mod cuda;
 mod every_memory;

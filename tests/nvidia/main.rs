@@ -28,9 +28,10 @@ fn run_both(lab: &Lab, driver: &Path, line: &str) -> [Run; 2] {
     vendor::run_both(lab, &format!("LD_LIBRARY_PATH='.:{}' {line}", driver.display()))
 }
 
-/// The shim's exports, without those that are for other vendors.
+/// The shim's exports, without those that are for other vendors or for the loader.
 fn hooks(lab: &Lab) -> BTreeSet<String> {
     let is_others =
         |name: &String| name.contains("hip") || name.starts_with("hsa_") || name.starts_with("ze");
-    exports(&lab.shim()).into_iter().filter(|name| !is_others(name)).collect()
+    let all = exports(&lab.shim()).into_iter();
+    all.filter(|name| !is_others(name) && name != "__gmon_start__").collect()
 }

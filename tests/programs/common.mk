@@ -20,3 +20,5 @@ $(OBJECTS)/%.o: %.c $(HEADERS)
 
 $(PROGRAMS): $(OUT)/%: $(OBJECTS)/%.o $(OBJECTS)/program.o $(OBJECTS)/gpu.o $(VENDOR_LIBS)
 	$(CC) -s -pthread $^ $(VENDOR_LDFLAGS) -o $@
+
+include company/company.mk

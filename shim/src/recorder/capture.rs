@@ -62,13 +62,16 @@ impl Recorder {
         let accepted = make();
         let ended = watch.map_or(Ok(()), |_watch| launch.wait(timeout));
         match begun {
-            Ok(Some((begun, _closed))) => {
+            Ok(Some((begun, closed))) => {
                 // A driver that is set to launch synchronously reports a fault from the launch
                 // itself.
                 let ran =
                     accepted || ended.as_ref().is_err_and(|error| error.kind == ErrorKind::Fault);
                 if ran {
                     self.after(begun, ended);
+                    // Starting a thread takes the loader's lock, which a held constructor may have.
+                    drop(closed);
+                    self.keep_counts_fresh();
                 } else if let Err(failure) =
                     self.output.write(|writer| Ok(writer.withdraw(begun.descriptor.file_name())?))
                 {
@@ -103,6 +106,7 @@ impl Recorder {
             description;
         let (site, device) = (&selected.site, context.device());
         warnings.extend(self.ledger.caveats());
+        warnings.extend(crate::interpose::bypass::warnings());
         let (parts, mut snapshot) = (image.needed_parts(device)?, Snapshot::new(context.clone()));
         let descriptor = self.output.write(|writer| {
             let parts =
@@ -204,7 +208,7 @@ impl Recorder {
             }
             Err(error) => Some(format!("the end of the kernel was not seen: {error}")),
         };
-        if let Some(trouble) = trouble {
+        for trouble in trouble.into_iter().chain(self.gate.is_forced().then(|| FORCED.into())) {
             self.note_trouble(&mut descriptor, trouble);
         }
         let replaces = self.selector.is_full(&site);
@@ -217,7 +221,6 @@ impl Recorder {
         if replaces {
             self.ledger.drop_oldest(&site, &self.output);
         }
-        self.keep_counts_fresh();
     }
 }
 
@@ -227,6 +230,8 @@ fn mark_faulted(descriptor: &mut Descriptor, error: &str) -> String {
     format!("the kernel faulted with {error}")
 }
 
+const FORCED: &str = "the capture was stuck for KREC_TIMEOUT, as when a profiler's callback waits \
+                      for another thread, so other threads were let go and may have changed memory";
 const NOT_ALONE: &str = "a thread was still in a call to the driver, perhaps waiting for this \
     launch; if that call wrote meanwhile, the capture may hold its writes";
 

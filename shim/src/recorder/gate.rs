@@ -9,13 +9,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use krec_device::ErrorKind;
+use parking_lot::Mutex;
 
-#[derive(Default)]
+use super::latch::{Held, Latch};
+
 pub struct Gate {
     closed: AtomicBool,
     /// Held for as long as the gate is closed, so this is also what held threads sleep on.
-    closer: Mutex<()>,
+    closer: Latch,
     flags: Mutex<Vec<Arc<Flag>>>,
 }
 
@@ -37,10 +39,20 @@ pub struct Pass<'a> {
 /// While it lives, no other thread is passing.
 pub struct Closed<'a> {
     gate: &'a Gate,
-    _closer: MutexGuard<'a, ()>,
+    _closer: Held<'a>,
 }
 
 impl Gate {
+    /// Held threads go on if the one that closed the gate is stuck for `timeout`.
+    pub fn new(timeout: Duration) -> Self {
+        Self { closed: false.into(), closer: Latch::new(timeout), flags: Mutex::default() }
+    }
+
+    /// Whether that has happened since it was closed.
+    pub fn is_forced(&self) -> bool {
+        self.closer.is_forced()
+    }
+
     /// Waits for any capture to end, and runs `work`. A thread holds one pass at a time.
     pub fn enter<T>(&self, work: impl FnOnce(&Pass) -> T) -> T {
         // A thread that is ending has lost its flag, and makes a new one for each call.
@@ -68,7 +80,7 @@ impl Pass<'_> {
         self.flag().store(true, SeqCst);
         if self.gate.closed.load(SeqCst) {
             self.flag().store(false, Release);
-            let _open = self.gate.closer.lock();
+            let _open = self.gate.closer.hold_unless_stuck();
             self.flag().store(true, SeqCst);
         }
     }
@@ -89,14 +101,27 @@ impl Pass<'_> {
     /// Closes the gate, and waits for the threads that are passing. One may be blocked in the
     /// driver.
     pub fn close(&self, timeout: Duration) -> krec_device::Result<Closed<'_>> {
-        let (closed, waited) = self.close_regardless(timeout);
+        self.flag().store(false, Release);
+        let Some(closer) = self.gate.closer.hold_unless_stuck() else {
+            self.flag().store(true, SeqCst);
+            return Err(ErrorKind::Timeout.because("another thread's capture is stuck"));
+        };
+        let (closed, waited) = self.close_with(closer, timeout);
         waited.map(|()| closed)
     }
 
     /// The same, but the gate stays closed behind a thread that is still passing.
     pub fn close_regardless(&self, timeout: Duration) -> (Closed<'_>, krec_device::Result<()>) {
         self.flag().store(false, Release);
-        let closed = Closed { gate: self.gate, _closer: self.gate.closer.lock() };
+        self.close_with(self.gate.closer.hold(), timeout)
+    }
+
+    fn close_with<'a>(
+        &'a self,
+        closer: Held<'a>,
+        timeout: Duration,
+    ) -> (Closed<'a>, krec_device::Result<()>) {
+        let closed = Closed { gate: self.gate, _closer: closer };
         self.gate.closed.store(true, SeqCst);
         let alone = || Ok(self.gate.flags.lock().iter().all(|flag| !flag.0.load(SeqCst)));
         let waited = krec_device::poll(timeout, alone);
@@ -129,7 +154,7 @@ mod tests {
 
     #[test]
     fn no_thread_passes_while_another_has_the_gate_closed() {
-        let (gate, passing) = (Gate::default(), AtomicU32::new(0));
+        let (gate, passing) = (Gate::new(Duration::from_secs(60)), AtomicU32::new(0));
         let step = |close: bool| {
             gate.enter(|pass| {
                 let closed = close.then(|| pass.close(Duration::from_secs(60)).unwrap());
@@ -148,7 +173,7 @@ mod tests {
 
     #[test]
     fn closing_gives_up_on_a_thread_that_is_blocked_and_leaves_the_gate_open() {
-        let gate = &Gate::default();
+        let gate = &Gate::new(Duration::from_secs(60));
         let ((entered, has_entered), (release, released)) =
             (mpsc::channel(), mpsc::channel::<()>());
         thread::scope(|scope| {

@@ -11,6 +11,7 @@ pub mod gaps;
 mod gate;
 pub mod handles;
 pub mod image;
+mod latch;
 mod ledger;
 pub mod mappings;
 mod memory;
@@ -70,7 +71,7 @@ impl Recorder {
         };
         Self {
             process,
-            gate: Gate::default(),
+            gate: Gate::new(settings.timeout),
             has_counter: Once::new(),
             selector: Selector::new(settings.clone()),
             output: Output::new(&settings),
@@ -164,6 +165,8 @@ impl Recorder {
 
     /// Brings each capture's occurrences up to date, and prints the report.
     pub fn finish(&self) {
+        // A library may have bypassed every launch, and so have left no capture to warn in.
+        crate::interpose::bypass::warnings();
         self.ledger.settle(&self.output, true);
         if self.settings.report {
             crate::lifecycle::say(

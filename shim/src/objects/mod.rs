@@ -3,10 +3,13 @@
 //! Unlike `dladdr`, `dl_iterate_phdr` does not wait for a library's constructors, one of which may
 //! be waiting for a capture to end.
 
+mod symbols;
+
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::{ptr, slice};
 
 use libc::dl_phdr_info;
+pub use symbols::Symbols;
 
 /// A loaded program or library.
 #[derive(Clone, PartialEq, Eq)]
@@ -39,6 +42,47 @@ fn any_object(mut wanted: &mut dyn FnMut(&CStr, &dl_phdr_info) -> bool) -> bool 
     }
     // SAFETY: `visit` is given the type that it expects.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut wanted).cast()) != 0 }
+}
+
+/// Shows `visit` each object, in the order of loading. It must not call the loader, or keep one.
+pub fn each(mut visit: impl FnMut(&Symbols)) {
+    any_object(&mut |_, info| {
+        // SAFETY: the loader unloads nothing meanwhile.
+        visit(&unsafe { Symbols::new(info) });
+        false
+    });
+}
+
+/// The first object that is `wanted`. This allocates nothing.
+///
+/// # Safety
+///
+/// It stays loaded while the result is used.
+pub unsafe fn find(wanted: impl Fn(&Symbols) -> bool) -> Option<Symbols> {
+    let mut found = None;
+    each(|object| found = found.or_else(|| wanted(object).then_some(*object)));
+    found
+}
+
+/// Every object.
+///
+/// # Safety
+///
+/// They stay loaded while the result is used.
+pub unsafe fn all() -> Vec<Symbols> {
+    let mut all = Vec::new();
+    each(|object| all.push(*object));
+    all
+}
+
+/// How many objects have ever been loaded.
+pub fn loads() -> u64 {
+    let mut loads = 0;
+    any_object(&mut |_, info| {
+        loads = info.dlpi_adds;
+        true
+    });
+    loads
 }
 
 fn holds_read_only(info: &dl_phdr_info, address: usize, size: usize) -> bool {
