@@ -48,7 +48,7 @@ fn the_device_heap_is_warned_of_where_a_launch_can_reach_it(lab: &Lab) {
 fn a_function_pointer_is_relocated_if_the_loader_wrote_it_and_else_warned_of(lab: &Lab) {
     let recording = lab.record("services functions", "KREC_KERNEL=call_both");
     let [loaders, stored] = recording.descriptors();
-    assert!(!warns_of(&loaders, "a function's address"), "{:?}", loaders.warnings);
-    assert!(warns_of(&stored, "a function's address"), "{:?}", stored.warnings);
+    assert!(!warns_of(&loaders, "calls through pointers"), "{:?}", loaders.warnings);
+    assert!(warns_of(&stored, "calls through pointers"), "{:?}", stored.warnings);
     recording.gives_line("--launch 0", 9, 9);
 }
