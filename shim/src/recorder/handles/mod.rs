@@ -147,7 +147,8 @@ mod tests {
         for index in 1..3 * MAPS_KEPT {
             add(index);
             add(0);
-            assert!(index >= 2 * MAPS_KEPT || !handles.maps.lock().has_forgotten);
+            // Map 0 has a place in each half.
+            assert_eq!(handles.maps.lock().has_forgotten, index >= 2 * MAPS_KEPT - 1);
         }
         let known = [0, 1, 2 * MAPS_KEPT].map(|index| handles.map(&bytes(index)).is_some());
         assert_eq!(known, [true, false, true]);
