@@ -4,6 +4,12 @@ use crate::prelude::*;
 
 /// Runs a case where stream capture puts a module's kernels into a graph, and krec captures them.
 macro_rules! on_captured_graphs {
+    ($($case:tt)*) => { on_vendors! { [cuda: Cuda, hip6: Hip, level_zero: LevelZero] $($case)* } };
+}
+
+/// Runs one that needs branches to run side by side, or a graph's launches to keep their order.
+/// Level Zero promises neither.
+macro_rules! on_streamed_graphs {
     ($($case:tt)*) => { on_vendors! { [cuda: Cuda, hip6: Hip] $($case)* } };
 }
 
@@ -34,14 +40,14 @@ fn a_kernel_in_the_middle_of_a_later_launch_sees_what_the_nodes_before_it_left(l
     lab.record("graphs chain", "KREC_LAUNCH=4").holds_launches(&[4]).gives_line("", 211, 1);
 }
 
-#[apply(on_cuda)]
+#[apply(on_captured_graphs)]
 fn a_graphs_kernels_are_listed_when_no_memory_is_saved(lab: &Lab) {
     let recording = lab.record("graphs chain", "KREC_MEMORY=none");
     let found = recording.descriptors().map(|it| (it.kernel, it.status, it.occurrences));
     assert_eq!(found, [("add".into(), Status::NoMemory, 6), ("copy".into(), Status::NoMemory, 3)]);
 }
 
-#[apply(on_cuda)]
+#[apply(on_streamed_graphs)]
 fn a_launch_that_is_cut_stays_in_order_with_those_in_other_streams(lab: &Lab) {
     lab.record("graphs two-streams", "KREC_LAUNCH=2").gives_line("", 3, 2);
 }
@@ -52,20 +58,20 @@ fn each_kernel_of_a_graph_with_branches_is_captured_alone(lab: &Lab) {
     recording.holds_launches(&[0, 1, 2, 3]).gives_lines(&[(0, 1), (1, 1), (20, 1), (20, 1)]);
 }
 
-#[apply(on_captured_graphs)]
+#[apply(on_streamed_graphs)]
 fn kernels_on_two_branches_that_wait_for_each_other_time_out_and_then_finish(lab: &Lab) {
     let recording = lab.record("graphs handshake", "KREC_TIMEOUT=0.5 KREC_KERNEL=handshake");
     assert_eq!(recording.only().symptom, Some(Symptom::Hang));
     recording.run.says(&["handshake", "KREC_TIMEOUT"]);
 }
 
-#[apply(on_captured_graphs)]
+#[apply(on_streamed_graphs)]
 fn a_kernel_behind_one_that_waits_for_another_branch_is_skipped_with_the_reason(lab: &Lab) {
     let recording = lab.record("graphs handshake", "KREC_TIMEOUT=0.5 KREC_LAUNCH=2");
     recording.holds_launches(&[]).run.says(&["handshake", "skipped", "KREC_TIMEOUT"]);
 }
 
-#[apply(on_captured_graphs)]
+#[apply(on_streamed_graphs)]
 fn a_kernel_after_two_that_wait_for_each_other_is_captured(lab: &Lab) {
     lab.record("graphs handshake", "KREC_LAUNCH=5").gives_line("", 1, 0);
 }

@@ -35,9 +35,9 @@ fn another_threads_work_is_held_between_the_snapshots(lab: &Lab) {
 
 #[apply(on_every_vendor)]
 fn a_launch_during_graph_capture_is_passed_over_and_stays_eligible(lab: &Lab) {
-    let recording = lab.record("ordering graph", "");
-    assert_eq!(recording.only().kernel, "add");
-    recording.gives_line("", 120, 1);
+    // The next `add` is the graph's, unless that is skipped for its allocation node.
+    let first = if lab.vendor() == Vendor::LevelZero { 10 } else { 120 };
+    lab.record("ordering graph", "KREC_KERNEL=add").gives_line("", first, 1);
 }
 
 #[apply(on_every_vendor)]

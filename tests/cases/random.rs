@@ -2,11 +2,6 @@
 
 use crate::prelude::*;
 
-/// Runs a case on CUDA and on both of HIP's runtimes.
-macro_rules! on_cuda_and_hip {
-    ($($case:tt)*) => { on_vendors! { [cuda: Cuda, hip6: Hip, hip5: Hip5] $($case)* } };
-}
-
 /// The program checks its own arrays, and prints each status. Which launches are captured depends
 /// on how the threads interleave, so it also prints the result of every addition.
 fn hold_for(lab: &Lab, seed: u32) {
@@ -29,7 +24,7 @@ fn hold_for(lab: &Lab, seed: u32) {
 }
 
 /// `RANDOM_SEEDS=N` tries that many.
-#[apply(on_cuda_and_hip)]
+#[apply(on_every_vendor)]
 fn random_calls_give_the_same_results_and_errors_and_every_capture_verifies(lab: &Lab) {
     let usual = if lab.vendor() == Vendor::Cuda { 6 } else { 1 };
     let seeds = std::env::var("RANDOM_SEEDS").map_or(usual, |count| count.parse().unwrap());
