@@ -171,12 +171,14 @@ SCENE(a_graph_runs_what_was_captured) {
     int *data = on_host(4);
     ze_graph_handle_t graph;
     ze_executable_graph_handle_t executable;
-    GIVES(QUERY_FALSE, zeCommandListIsGraphCaptureEnabledExt(now));
-    OK(zeCommandListBeginGraphCaptureExt(now, NULL));
-    GIVES(QUERY_TRUE, zeCommandListIsGraphCaptureEnabledExt(now));
-    OK(launch(now, new_kernel(NULL, "add", data, 4), 1));
-    FAILS(GRAPH_CAPTURE_UNSUPPORTED, zeCommandListHostSynchronize(now, 0));
-    OK(zeCommandListEndGraphCaptureExt(now, NULL, &graph));
+    ze_command_list_handle_t list = new_immediate(0, 0, 0);
+    WRONG(INVALID_ARGUMENT, zeCommandListBeginGraphCaptureExt(now, NULL));
+    GIVES(QUERY_FALSE, zeCommandListIsGraphCaptureEnabledExt(list));
+    OK(zeCommandListBeginGraphCaptureExt(list, NULL));
+    GIVES(QUERY_TRUE, zeCommandListIsGraphCaptureEnabledExt(list));
+    OK(launch(list, new_kernel(NULL, "add", data, 4), 1));
+    FAILS(GRAPH_CAPTURE_UNSUPPORTED, zeCommandListHostSynchronize(list, 0));
+    OK(zeCommandListEndGraphCaptureExt(list, NULL, &graph));
     OK(zeGraphInstantiateExt(graph, NULL, &executable));
     CHECK(*data == 0);
     for (int round = 0; round < 2; round++)
