@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::queues::Queue;
 use super::{Call, State, drivers, helper};
 use crate::hook::{Status, array};
+use crate::recorder::Domain;
 use crate::recorder::backend::{self, Failure};
 
 /// One of Level Zero's contexts. Any of its queues may use any of its memory.
@@ -20,7 +21,7 @@ use crate::recorder::backend::{self, Failure};
 pub struct Scope {
     /// A device that it is known to have.
     home: Option<Handle>,
-    devices: Mutex<HashMap<Handle, Arc<Context>>>,
+    pub devices: Mutex<HashMap<Handle, Arc<Context>>>,
     pub queues: Mutex<Vec<Arc<Queue>>>,
 }
 
@@ -106,7 +107,12 @@ impl State {
             gpu: gpu.ok()?.reserving_singly(),
             left_busy: false.into(),
         };
-        Some(devices.entry(device).or_insert(Arc::new(context)).clone())
+        let (context, memory) = (Arc::new(context), &self.recorder.memory);
+        if let Some(other) = devices.values().next() {
+            memory.mappings.admit(Domain::of(&*context), Domain::of(&**other));
+        }
+        memory.add_context(context.clone());
+        Some(devices.entry(device).or_insert(context).clone())
     }
 }
 

@@ -78,24 +78,13 @@ pub unsafe fn set_access(
     state.recorder.between_captures(|| call.then(grant))
 }
 
-/// Access is not given to one device. It counts for the one that has the memory.
+/// Access is given to all of a context's devices at once.
 unsafe fn grant(state: &'static State, context: Handle, range: Range, access: u32) {
-    let (mut properties, mut device) = (ze_memory_allocation_properties_t::new(), Handle::NULL);
-    // SAFETY: the context is alive, and the driver writes to locals. Host memory has no device.
-    let owner = unsafe {
-        let _ = state.calls.zeMemGetAllocProperties(
-            context,
-            range.start.0,
-            &mut properties,
-            &mut device,
-        );
-        state.context(context, device)
-    };
-    if let Some(owner) = owner {
-        let (memory, readable) =
-            (&state.recorder.memory, access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE);
-        memory.mappings.set_access(range, Domain::of(&*owner), readable);
-        memory.add_context(owner);
+    // SAFETY: the context is alive.
+    let Some(any) = (unsafe { state.context(context, Handle::NULL) }) else { return };
+    let readable = access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE;
+    for user in any.scope.devices.lock().values() {
+        state.recorder.memory.mappings.set_access(range, Domain::of(&**user), readable);
     }
 }
 

@@ -146,6 +146,13 @@ impl Mappings {
         }
     }
 
+    /// Notes that `user` can read whatever `other` can.
+    pub fn admit(&self, user: Domain, other: Domain) {
+        let mut tables = self.tables.lock();
+        let readable = tables.pieces.values_mut().filter(|piece| piece.users.contains(&other));
+        readable.for_each(|piece| piece.users.push(user));
+    }
+
     /// Notes that `user` can no longer read any mapping.
     pub fn forget_user(&self, user: Domain) {
         let mut tables = self.tables.lock();

@@ -1,4 +1,4 @@
-//! Memory that a program maps itself, or shares with another process.
+//! Memory that a program maps itself, or shares with another process or device.
 
 use crate::prelude::*;
 
@@ -17,6 +17,15 @@ fn a_stored_pointer_leads_into_a_mapping_that_replays_in_place(lab: &Lab) {
     let recording = lab.record("mapped stored-pointer", "");
     assert_eq!(recording.only().memory_bytes().0, PIECE + 24);
     assert_eq!(recording.verifies("").only().relocated_pointers, 0);
+}
+
+#[apply(on_level_zero)]
+fn a_kernel_that_reads_a_peers_buffer_or_mapping_replays_on_one_device(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2");
+    let recording = lab.record("mapped peer", "KREC_COUNT=all");
+    assert_eq!(recording.descriptors().map(|it| it.device.ordinal), [1, 1]);
+    lab.simulate("SIM_DEVICES=1");
+    recording.gives_lines(&[(1, 1), (2, 1)]);
 }
 
 #[apply(on_level_zero)]

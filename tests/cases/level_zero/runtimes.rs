@@ -87,3 +87,12 @@ fn a_dpnp_expression_is_seen_through_the_launch_with_arguments(lab: &Lab) {
         replayed.saved_line(buffer, offset, first, step);
     }
 }
+
+#[apply(on_level_zero)]
+fn a_sycl_kernel_prints_once_when_recorded_and_on_stderr_at_replay(lab: &Lab) {
+    const LINE: &str = "element 999 is 1998";
+    let recording = lab.record("sycl print", "");
+    assert_eq!(recording.run.stdout, format!("{LINE}\n"));
+    let replay = recording.verifies("--repetitions 2");
+    assert_eq!(replay.run.lines_with(&[LINE]).len(), 2, "{}", replay.run);
+}

@@ -51,6 +51,20 @@ static void stored_pointer(void) {
     CHECK(last.value == 3 && last.previous == first);
 }
 
+// Device 1, which is opened only then, reads a buffer and a mapping of device 0's.
+static void peer(void) {
+    gpu_open("arrays");
+    long *sources[] = {new_line(1, 1), (long *)reserve(PIECE)};
+    map_piece((char *)sources[1], ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE);
+    put_line(sources[1], 2, 1);
+    gpu_select(1);
+    for (int i = 0; i < 2; i++) {
+        long *data = new_line(0, 0);
+        copy(data, sources[i], NULL);
+        expect_line(data, i + 1, 1, NULL);
+    }
+}
+
 // exporter CHANGE: another process, whose environment differs so, adds 100 to a buffer that has a
 // neighbour on each side.
 static void exporter(void) {
@@ -85,5 +99,5 @@ static void importer(void) {
     ZE(zeMemCloseIpcHandle(current_context(), data));
 }
 
-SCENARIOS({"expandable", expandable}, {"stored-pointer", stored_pointer}, {"exporter", exporter},
-          {"importer", importer})
+SCENARIOS({"expandable", expandable}, {"stored-pointer", stored_pointer}, {"peer", peer},
+          {"exporter", exporter}, {"importer", importer})

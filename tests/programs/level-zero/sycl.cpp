@@ -6,6 +6,7 @@ class strided_shared;
 class strided_buffer;
 class strided_constant;
 class local_memory;
+class printing;
 
 static void on_device_memory(sycl::queue &queue, long first) {
     long *data = new_array(queue);
@@ -94,4 +95,13 @@ static void each_driver() {
     }
 }
 
-SCENARIOS({"features", features}, {"each-driver", each_driver})
+static void print() {
+    sycl::queue queue(sycl::gpu_selector_v);
+    long *data = new_array(queue);
+    queue.single_task<printing>([data] {
+        sycl::ext::oneapi::experimental::printf("element 999 is %ld\n", data[999] *= 2);
+    });
+    queue.wait_and_throw();
+}
+
+SCENARIOS({"features", features}, {"print", print}, {"each-driver", each_driver})
