@@ -93,6 +93,8 @@ pub struct Launch<'a> {
     pub shape: Shape,
     pub is_paused: bool,
     pub details: Details<'a>,
+    /// Fails if the kernel could not start while other threads are held.
+    pub can_start: &'a dyn Fn() -> Result<(), Failure>,
     /// Waits for the kernel.
     pub wait: &'a dyn Fn(Duration) -> krec_device::Result<()>,
 }
@@ -135,7 +137,15 @@ impl Frozen {
     pub fn launch(&self) -> Launch<'_> {
         let Self { entry, context, shape, description, .. } = self;
         let details = Details::Frozen(description);
-        Launch { entry, context, shape: *shape, is_paused: false, details, wait: NO_WAIT }
+        Launch {
+            entry,
+            context,
+            shape: *shape,
+            is_paused: false,
+            details,
+            can_start: &|| Ok(()),
+            wait: NO_WAIT,
+        }
     }
 
     /// Reads the counts of an indirect launch that is about to run.
@@ -174,6 +184,7 @@ impl backend::Launch for Launch<'_> {
     fn describe(&self) -> Result<Description, Failure> {
         let (left_busy, mut description) =
             (self.context.left_busy.swap(false, Relaxed), self.details()?);
+        (self.can_start)()?;
         description.warnings.extend(left_busy.then(|| {
             "other work was still queued, behind events; if it ran meanwhile, the capture may hold \
              its writes"

@@ -66,6 +66,14 @@ impl Queue {
         call()
     }
 
+    /// Whether another queue has work on its engine. The application is being held.
+    pub fn shares_a_busy_engine(&self) -> bool {
+        let queues = self.context.scope.queues.lock();
+        let mut others =
+            queues.iter().filter(|it| it.engine == self.engine && it.handle != self.handle);
+        others.any(|other| other.is_idle(true).is_ok_and(|idle| !idle))
+    }
+
     fn is_idle(&self, held: bool) -> Result<bool> {
         let Some(_alone) = self.in_use.try_write() else { return Ok(false) };
         let calls = &self.context.state.calls;

@@ -18,7 +18,7 @@ use super::thunks::Events;
 use super::{Call, State, graphs};
 use crate::hook::{Status, array};
 use crate::recorder::backend::{Context, Failure};
-use crate::recorder::{Decision, Pass, Recorder, Selected};
+use crate::recorder::{Decision, PATIENCE, Pass, Recorder, Selected};
 
 /// The application's call that appends one launch.
 struct Append<'a> {
@@ -72,6 +72,7 @@ pub unsafe fn launch(
         shape: Shape::new(grid, Dim3(shadow.block(entry)), shadow.shared_bytes(entry)),
         details: Details::Live(shadow, cooperative),
         is_paused: false,
+        can_start: &|| Ok(()),
         wait: NO_WAIT,
     };
     let (recorder, into_graph) = (state.recorder, into_graph.is_some());
@@ -118,10 +119,7 @@ impl Append<'_> {
             let index = recorder.selector.take_index();
             queue.note_work(!self.events.waits.is_empty());
             if recorder.selector.admits(launch) {
-                match self.begin_pause_on(pass, queue) {
-                    Ok(pause) => drop(self.defer(pass, queue, &pause, Plan::Decide(index), true)),
-                    Err(failure) => recorder.skip_uncounted(launch, &failure),
-                }
+                self.defer(pass, queue, Plan::Decide(index), true);
             }
             self.forward(pass, queue);
         });
@@ -155,11 +153,7 @@ impl Append<'_> {
         }
         let pause = match self.begin_pause_on(pass, queue) {
             Ok(pause) => pause,
-            Err(failure) => {
-                let accepted = self.forward(pass, queue);
-                accepted.then(|| recorder.skip(&selected, &failure));
-                return accepted;
-            }
+            Err(failure) => return self.skip(pass, queue, Plan::Capture(selected), &failure),
         };
         let gpu = &queue.context.gpu;
         let has_arrived = || pause.arrived.is_set().unwrap_or(true);
@@ -172,25 +166,51 @@ impl Append<'_> {
                 queue.note_work(false);
                 gpu.poll(timeout, || pause.ended.is_set())
             };
-            return recorder.capture(pass, selected, &Launch { wait, ..self.launch }, make);
+            // Another thread may have put a wait on the engine since, which it cannot end now.
+            let can_start = &|| {
+                if queue.is_synchronous || !queue.shares_a_busy_engine() {
+                    return Ok(());
+                }
+                pause.arrived.reset()?;
+                // SAFETY: as above.
+                queue.call(|| unsafe { pause.arrived.signal_in(self.list, &[]) })?;
+                let arrives = gpu.poll(PATIENCE, || pause.arrived.is_set());
+                arrives.map_err(|_| Failure::Later("other work was waiting on its engine"))
+            };
+            let launch = Launch { wait, can_start, ..self.launch };
+            return recorder.capture(pass, selected, &launch, make);
         }
-        self.defer(pass, queue, &pause, Plan::Capture(selected), false)
+        self.defer(pass, queue, Plan::Capture(selected), false)
     }
 
-    fn defer(
-        &self,
-        pass: &Pass,
-        queue: &Arc<Queue>,
-        pause: &Arc<Pause>,
-        plan: Plan,
-        waits: bool,
-    ) -> bool {
+    /// Appends the launch as it is, and says why it is not captured.
+    fn skip(&self, pass: &Pass, queue: &Queue, plan: Plan, failure: &Failure) -> bool {
+        let accepted = self.forward(pass, queue);
+        match plan {
+            Plan::Capture(selected) if accepted => self.recorder.skip(&selected, failure),
+            Plan::Decide(_) if accepted => self.recorder.skip_uncounted(&self.launch, failure),
+            _ => {}
+        }
+        accepted
+    }
+
+    fn defer(&self, pass: &Pass, queue: &Arc<Queue>, plan: Plan, waits: bool) -> bool {
+        // Another thread's wait must not get onto the engine between the pause and its kernel.
+        let alone = (!queue.is_synchronous).then(|| pass.close(PATIENCE));
+        let pause = &match self.begin_pause_on(pass, queue) {
+            Ok(pause) => pause,
+            Err(failure) => {
+                drop(alone);
+                return self.skip(pass, queue, plan, &failure);
+            }
+        };
         let frozen = self.launch.freeze(self.groups, self.launch.details());
         let (job, patience) = (Job::new(pause, &frozen, queue, plan), helper::patience(queue));
         queue.note_work(true);
         // A synchronous list stops in the very call that appends the pause.
         queue.is_synchronous.then(|| helper::add(&job));
         let accepted = pass.aside_if(queue.is_synchronous, || queue.call(|| self.surround(pause)));
+        drop(alone);
         if accepted && !queue.is_synchronous {
             helper::add(&job);
             waits.then(|| pass.aside(|| helper::wait(patience, || job.is_served())));
