@@ -7,9 +7,8 @@ macro_rules! on_captured_graphs {
     ($($case:tt)*) => { on_vendors! { [cuda: Cuda, hip6: Hip, level_zero: LevelZero] $($case)* } };
 }
 
-/// Runs one that needs branches to run side by side, or a graph's launches to keep their order.
-/// Level Zero promises neither.
-macro_rules! on_streamed_graphs {
+/// Runs one that needs branches to run side by side, which Level Zero does not promise.
+macro_rules! on_parallel_graphs {
     ($($case:tt)*) => { on_vendors! { [cuda: Cuda, hip6: Hip] $($case)* } };
 }
 
@@ -47,7 +46,8 @@ fn a_graphs_kernels_are_listed_when_no_memory_is_saved(lab: &Lab) {
     assert_eq!(found, [("add".into(), Status::NoMemory, 6), ("copy".into(), Status::NoMemory, 3)]);
 }
 
-#[apply(on_streamed_graphs)]
+/// Only CUDA orders a graph's launches in different streams.
+#[apply(on_cuda)]
 fn a_launch_that_is_cut_stays_in_order_with_those_in_other_streams(lab: &Lab) {
     lab.record("graphs two-streams", "KREC_LAUNCH=2").gives_line("", 3, 2);
 }
@@ -58,20 +58,20 @@ fn each_kernel_of_a_graph_with_branches_is_captured_alone(lab: &Lab) {
     recording.holds_launches(&[0, 1, 2, 3]).gives_lines(&[(0, 1), (1, 1), (20, 1), (20, 1)]);
 }
 
-#[apply(on_streamed_graphs)]
+#[apply(on_parallel_graphs)]
 fn kernels_on_two_branches_that_wait_for_each_other_time_out_and_then_finish(lab: &Lab) {
     let recording = lab.record("graphs handshake", "KREC_TIMEOUT=0.5 KREC_KERNEL=handshake");
     assert_eq!(recording.only().symptom, Some(Symptom::Hang));
     recording.run.says(&["handshake", "KREC_TIMEOUT"]);
 }
 
-#[apply(on_streamed_graphs)]
+#[apply(on_parallel_graphs)]
 fn a_kernel_behind_one_that_waits_for_another_branch_is_skipped_with_the_reason(lab: &Lab) {
     let recording = lab.record("graphs handshake", "KREC_TIMEOUT=0.5 KREC_LAUNCH=2");
     recording.holds_launches(&[]).run.says(&["handshake", "skipped", "KREC_TIMEOUT"]);
 }
 
-#[apply(on_streamed_graphs)]
+#[apply(on_parallel_graphs)]
 fn a_kernel_after_two_that_wait_for_each_other_is_captured(lab: &Lab) {
     lab.record("graphs handshake", "KREC_LAUNCH=5").gives_line("", 1, 0);
 }
@@ -156,7 +156,7 @@ fn a_graph_that_a_failed_update_has_changed_in_part_is_left_alone_with_a_warning
 #[apply(on_hip5)]
 fn a_runtime_that_cannot_cut_a_graph_has_its_kernels_skipped_with_the_reason(lab: &Lab) {
     let recording = lab.record("nodes updates", "");
-    recording.holds_launches(&[]).run.says(&["skipped 8 launches of increase", "ROCm 5.6"]);
+    recording.holds_launches(&[]).run.says(&["skipped 8 launches of increase", "ROCm 5.7"]);
 }
 
 #[apply(on_newer_built_graphs)]

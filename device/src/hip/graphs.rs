@@ -152,12 +152,12 @@ impl GraphCalls for Graphs {
         false
     }
 
-    /// In ROCm 5.2 a copy's nodes do not know their graph, so destroying one crashes. In 5.6 they
-    /// do (`ihipGraph::clone` in clr's hip_graph_internal.cpp).
+    /// In ROCm 5.2 a copy's nodes do not know their graph, so destroying one crashes. In 5.6, to
+    /// remove an edge can put a join before a branch (`ReduceEdgeLevel` in clr).
     fn can_cut(&self) -> bool {
         let mut version = 0;
         // SAFETY: the runtime writes one integer.
-        unsafe { self.hipRuntimeGetVersion(&mut version) }.is_ok() && version >= 50_600_000
+        unsafe { self.hipRuntimeGetVersion(&mut version) }.is_ok() && version >= 50_700_000
     }
 
     /// The edges go first, or ROCm 6.0 would go on counting them (`~GraphNode` in clr's

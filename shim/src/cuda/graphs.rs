@@ -24,6 +24,7 @@ pub fn for_device(flags: u64) -> bool {
 impl GraphVendor for Driver {
     type Calls = Graphs;
     const PAIRS_AS_LISTED: bool = false;
+    const DESTROYS_RUNNING: bool = true;
 
     fn graph_calls() -> &'static Graphs {
         static CALLS: OnceLock<Graphs> = OnceLock::new();

@@ -35,6 +35,7 @@ pub unsafe fn update(call: &Call, exec: GraphExec, graph: Graph, failed: *mut No
 impl GraphVendor for Rocm {
     type Calls = Graphs;
     const PAIRS_AS_LISTED: bool = true;
+    const DESTROYS_RUNNING: bool = false;
 
     fn graph_calls() -> &'static Graphs {
         static CALLS: OnceLock<Graphs> = OnceLock::new();

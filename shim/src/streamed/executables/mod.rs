@@ -31,6 +31,8 @@ pub trait GraphVendor: Vendor {
     /// Whether an update pairs two graphs' nodes in the order in which they are listed, and not by
     /// following edges back from the last nodes.
     const PAIRS_AS_LISTED: bool;
+    /// Whether an executable graph can be destroyed while it runs, without a wait.
+    const DESTROYS_RUNNING: bool;
 
     fn graph_calls() -> &'static Self::Calls;
 

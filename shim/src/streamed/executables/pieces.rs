@@ -32,8 +32,18 @@ struct Piece {
 
 impl Drop for Piece {
     fn drop(&mut self) {
-        // SAFETY: it is krec's own, and is not running.
+        // SAFETY: it is krec's own, and is running only where the driver allows that.
         let _ = unsafe { self.calls.destroy_exec(self.exec) };
+    }
+}
+
+/// Lets go of a piece that may still be running. While it exists it holds the graph's user objects,
+/// for whose end NCCL waits. A later piece may wait for its events.
+fn abandon<V: GraphVendor>(piece: Option<Piece>) {
+    let Some(mut piece) = piece else { return };
+    mem::forget(mem::take(&mut piece.marks));
+    if !V::DESTROYS_RUNNING {
+        mem::forget(piece);
     }
 }
 
@@ -59,7 +69,7 @@ impl<V: GraphVendor> Drop for Pieces<'_, V> {
         if self.started && thread::panicking() {
             self.launch_rest();
         }
-        mem::forget(self.running.take());
+        abandon::<V>(self.running.take());
     }
 }
 
@@ -93,8 +103,7 @@ impl<'a, V: GraphVendor> Pieces<'a, V> {
         let next = self.left.last().expect("a piece is left");
         // SAFETY: the piece is krec's own, and the application's call has the stream.
         unsafe { next.calls.launch(next.exec, stream) }?;
-        // ROCm 5.2 does not let a graph that is running be destroyed.
-        mem::forget(mem::replace(&mut self.running, self.left.pop()));
+        abandon::<V>(mem::replace(&mut self.running, self.left.pop()));
         self.started = true;
         Ok(())
     }
@@ -150,7 +159,7 @@ impl<'a, V: GraphVendor> Pieces<'a, V> {
         // SAFETY: the piece and that stream are krec's, and the application's call has the other.
         unsafe {
             calls.launch(rest.exec, beside)?;
-            mem::forget(rest);
+            abandon::<V>(Some(rest));
             let joined = (context.device.mark(beside))
                 .and_then(|end| calls.wait_event(self.request.stream, end.handle(), 0));
             joined.unwrap_or_else(|error| log::warn!("a stream may overtake its graph: {error}"));

@@ -43,7 +43,7 @@ unsafe fn replicate<V: GraphVendor>(
     } else if outline.is_device_updatable {
         return Err("its graph can be updated from the device");
     } else if outline.items.len() > 1 && !V::graph_calls().can_cut() {
-        return Err("its graph has several nodes, which needs ROCm 5.6 or later");
+        return Err("its graph has several nodes, which needs ROCm 5.7 or later");
     }
     // SAFETY: as the caller promises.
     unsafe { Replica::new(V::graph_calls(), graph, outline.items.iter().map(|item| item.node)) }
