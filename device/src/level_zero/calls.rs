@@ -70,6 +70,7 @@ calls! {
         context: Handle, address: u64, out: *mut ze_memory_allocation_properties_t,
         device: *mut Handle);
     fn zeMemGetAddressRange(context: Handle, address: u64, start: *mut u64, size: *mut usize);
+    fn zeMemPutIpcHandle(context: Handle, handle: ze_ipc_mem_handle_t);
     fn zeVirtualMemQueryPageSize(context: Handle, device: Handle, size: usize, out: *mut usize);
     fn zeVirtualMemReserve(context: Handle, hint: u64, size: usize, out: *mut u64);
     fn zeVirtualMemFree(context: Handle, start: u64, size: usize);

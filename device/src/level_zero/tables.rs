@@ -58,7 +58,8 @@ pub const TABLES: &[Table] = tables! {
     25 Sampler "zeSampler" { 0 Create }
     15 Mem "zeMem" {
         0 AllocShared, 1 AllocDevice, 2 AllocHost, 3 Free, 4 GetAllocProperties, 5 GetAddressRange,
-        6 GetIpcHandle, 7 OpenIpcHandle, 8 CloseIpcHandle, 9 FreeExt, 12 GetIpcHandleWithProperties,
+        6 GetIpcHandle, 7 OpenIpcHandle, 8 CloseIpcHandle, 9 FreeExt, 10 PutIpcHandle,
+        12 GetIpcHandleWithProperties,
     }
     27 VirtualMem "zeVirtualMem" {
         0 Reserve, 1 Free, 2 QueryPageSize, 3 Map, 4 Unmap, 5 SetAccessAttribute,

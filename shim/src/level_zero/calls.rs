@@ -67,13 +67,14 @@ table_hooks! {
             => memory::evict{address};
 
         [zeMemGetIpcHandle](context: Handle, address: u64, out: *mut ze_ipc_mem_handle_t)
-            => mapped::export{address, out};
+            => mapped::export{context, address, std::ptr::null(), out};
         [zeMemGetIpcHandleWithProperties](
             context: Handle, address: u64, next: Any, out: *mut ze_ipc_mem_handle_t
-        ) => mapped::export{address, out};
+        ) => mapped::export{context, address, std::ptr::null(), out};
         [zeMemOpenIpcHandle](
             context: Handle, device: Handle, handle: ze_ipc_mem_handle_t, flags: u32, out: *mut u64
         ) => mapped::import{context, device, out};
+        [zeMemPutIpcHandle](context: Handle, handle: ze_ipc_mem_handle_t) => mapped::put{handle};
         [zeMemCloseIpcHandle](context: Handle, address: u64) => mapped::close{address};
         [zeVirtualMemReserve](context: Handle, hint: u64, size: usize, out: *mut u64)
             => mapped::reserve{context, hint, size, out};
@@ -243,6 +244,12 @@ table_hooks! {
         [zeCommandListAppendGraphExp](
             list: Handle, graph: Handle, next: Any, signal: Handle, count: u32, waits: Any
         ) => graphs::append{list, graph};
+        [zexMemGetIpcHandles](
+            context: Handle, address: u64, count: *mut u32, out: *mut ze_ipc_mem_handle_t
+        ) => mapped::export{context, address, count, out};
+        [zexMemOpenIpcHandles](
+            context: Handle, device: Handle, count: u32, handles: Any, flags: u32, out: *mut u64
+        ) => mapped::import{context, device, out};
         [zexCommandListAppendVariableLaunchKernel](
             list: Handle, kernel: Handle, groups: Handle, signal: Handle, count: u32, waits: Any
         ) => lists::unhandled{list, gaps::LAUNCH};

@@ -11,7 +11,7 @@ use krec_device::{Device, ErrorKind};
 use parking_lot::Mutex;
 
 use super::queues::Queue;
-use super::{Call, State, drivers, helper};
+use super::{Call, State, drivers, helper, mapped};
 use crate::hook::{Status, array};
 use crate::recorder::Domain;
 use crate::recorder::backend::{self, Failure};
@@ -142,6 +142,7 @@ pub unsafe fn destroy(state: &State, call: &Call, handle: Handle) -> Status {
         state.lists.0.retain(|_, list| !is_here(&list.context));
         state.queues.0.retain(|_, queue| !is_here(&queue.context));
         scope.queues.lock().clear();
+        mapped::forget_exports(state, handle);
         for context in std::mem::take(&mut *scope.devices.lock()).into_values() {
             state.recorder.memory.forget_context(&*context);
             context.gpu.close();

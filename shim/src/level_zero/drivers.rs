@@ -170,6 +170,7 @@ impl Driver {
                 calls,
                 library: vec![&*self.object.name().leak()].leak(),
                 drivers: Default::default(),
+                exports: Default::default(),
                 contexts: Default::default(),
                 queues: Default::default(),
                 lists: Default::default(),

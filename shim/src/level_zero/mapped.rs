@@ -1,7 +1,7 @@
 //! Memory that gets its address by other means than an allocation: the application's own virtual
 //! memory, and what is shared with another process.
 
-use std::ptr;
+use std::slice;
 
 use krec_capture::{Address, Range, Size};
 use krec_device::level_zero::abi::*;
@@ -101,13 +101,16 @@ pub unsafe fn unmap(state: &State, call: &Call, start: u64, size: usize) -> Stat
 pub unsafe fn export(
     state: &State,
     call: &Call,
+    context: Handle,
     address: u64,
+    count: *const u32,
     out: *mut ze_ipc_mem_handle_t,
 ) -> Status {
     let (memory, address) = (&state.recorder.memory, Address(address));
     let buffer = match memory.locate(address) {
         Place::Driver => return call.then(|| memory.mark_shared(address)),
         Place::Vacant => return call.forward_as(|| ZE_RESULT_ERROR_INVALID_ARGUMENT),
+        Place::Arena(_) if out.is_null() => return call.forward(),
         Place::Arena(buffer) => buffer,
     };
     if call.forward() != 0 {
@@ -116,13 +119,50 @@ pub unsafe fn export(
     call.then(|| {
         memory.mark_shared(address);
         let Some((mapping, _)) = buffer.context.device().allocation_at(address) else { return };
-        // SAFETY: the driver has just written the handle, of which this is the second word.
-        unsafe {
-            let offset = out.cast::<u64>().add(1);
+        // SAFETY: the driver has just written that many handles, or one.
+        let handles = unsafe { slice::from_raw_parts_mut(out, *count.as_ref().unwrap_or(&1) as _) };
+        for handle in handles {
+            let offset = &mut handle.data.as_chunks_mut().0[1];
             let within = buffer.range.start.0 - mapping.start.0;
-            ptr::write_unaligned(offset, ptr::read_unaligned(offset) + within);
+            *offset = (u64::from_le_bytes(*offset) + within).to_le_bytes();
+            state.exports.lock().push(Export {
+                context,
+                buffer: buffer.range.start,
+                handle: *handle,
+            });
         }
     })
+}
+
+/// A handle of an arena buffer that the application has not given back.
+pub struct Export {
+    context: Handle,
+    buffer: Address,
+    handle: ze_ipc_mem_handle_t,
+}
+
+pub unsafe fn put(state: &State, call: &Call, handle: ze_ipc_mem_handle_t) -> Status {
+    call.then(|| {
+        let mut exports = state.exports.lock();
+        if let Some(index) = exports.iter().position(|it| it.handle.data == handle.data) {
+            exports.swap_remove(index);
+        }
+    })
+}
+
+/// Gives back the handles of a buffer that is being freed, as the driver's free does. An unmapping
+/// does not, and they would keep the memory.
+pub fn put_all(state: &State, buffer: Address) {
+    let ended: Vec<_> = state.exports.lock().extract_if(.., |it| it.buffer == buffer).collect();
+    for Export { context, handle, .. } in ended {
+        // SAFETY: the buffer is alive, and so is its context. Before 1.6 there is no such call.
+        let _ = unsafe { state.calls.zeMemPutIpcHandle(context, handle) };
+    }
+}
+
+/// Forgets the handles of a context that is ending.
+pub fn forget_exports(state: &State, context: Handle) {
+    state.exports.lock().retain(|it| it.context != context);
 }
 
 pub unsafe fn import(

@@ -7,7 +7,7 @@ use krec_device::VirtualMemory;
 use krec_device::arena::ALIGNMENT;
 use krec_device::level_zero::abi::*;
 
-use super::{Call, State, helper};
+use super::{Call, State, helper, mapped};
 use crate::hook::{NOWHERE, Status};
 use crate::recorder::backend::Context;
 use crate::recorder::{Lifetime, Place};
@@ -154,7 +154,10 @@ fn free_now(
             status == 0
         }),
         // Memory that cannot be freed yet is held back, and the driver's free reports no fault.
-        Place::Arena(buffer) => drop(memory.release(buffer.range.start, timeout)),
+        Place::Arena(buffer) => {
+            mapped::put_all(state, buffer.range.start);
+            drop(memory.release(buffer.range.start, timeout));
+        }
         Place::Vacant => status = refuse_free(state, context),
     });
     status

@@ -57,6 +57,7 @@ pub struct State {
     capturing: Handles<graphs::Capture>,
     /// The first address of each buffer whose free has been put off.
     postponed: Handles<()>,
+    exports: Mutex<Vec<mapped::Export>>,
 }
 
 /// The live objects of one kind. Threads that use different ones seldom share a lock.

@@ -113,6 +113,13 @@ impl Mappings {
         mapped.for_each(|piece| piece.nature = nature);
     }
 
+    /// Notes that another process may have the memory too, unless more is known of it.
+    pub fn share(&self, handle: u64) {
+        if !self.tables.lock().natures.contains_key(&handle) {
+            self.describe(handle, Nature::Shared);
+        }
+    }
+
     /// Notes a new mapping, to which no device has access yet.
     pub fn map(&self, range: Range, physical: Physical) {
         let id = self.buffers.lock().new_id();
@@ -221,6 +228,7 @@ mod tests {
         assert_eq!(readable(), [range(1, 2), range(3, 4)]);
         assert_eq!(mappings.readable_by(user)[1].physical.offset, Size::mib(4));
         mappings.describe(1, Nature::Multicast);
+        mappings.share(1);
         assert_eq!(readable(), []);
     }
 }

@@ -45,3 +45,9 @@ fn a_process_without_the_shim_opens_an_ipc_handle_of_arena_memory(lab: &Lab) {
     assert_eq!(pointee(&recording.only(), 0).kind, BufferKind::Arena);
     recording.gives_line("", 107, 1);
 }
+
+/// The simulator complains of an unmapping that a handle outlives.
+#[apply(on_level_zero)]
+fn a_free_ends_a_buffers_ipc_handles(lab: &Lab) {
+    lab.record("mapped freed", "KREC_REPORT=0").run.is_quiet();
+}

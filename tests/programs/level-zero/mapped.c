@@ -86,6 +86,18 @@ static void exporter(void) {
     expect_line(before, -1, 0, NULL), expect_line(after, -2, 0, NULL);
 }
 
+// Of two handles, one is given back before its buffer is freed, and one afterwards.
+static void freed(void) {
+    gpu_open("arrays");
+    void *buffer = gpu_alloc(3 * PIECE);
+    ze_ipc_mem_handle_t early, late;
+    ZE(zeMemGetIpcHandle(current_context(), buffer, &early));
+    ZE(zeMemGetIpcHandle(current_context(), buffer, &late));
+    ZE(zeMemPutIpcHandle(current_context(), early));
+    gpu_free(buffer);
+    ZE(zeMemPutIpcHandle(current_context(), late));
+}
+
 // importer HANDLE
 static void importer(void) {
     ze_ipc_mem_handle_t handle;
@@ -100,4 +112,4 @@ static void importer(void) {
 }
 
 SCENARIOS({"expandable", expandable}, {"stored-pointer", stored_pointer}, {"peer", peer},
-          {"exporter", exporter}, {"importer", importer})
+          {"exporter", exporter}, {"freed", freed}, {"importer", importer})

@@ -110,6 +110,7 @@ hooks! {
             => mapped::create{handle, Nature::Shared};
         [cuMulticastCreate](handle: *mut u64, properties: *const c_void)
             => mapped::create{handle, Nature::Multicast};
+        [cuMulticastAddDevice](handle: u64, device: c_uint) => mapped::multicast{handle};
         [cuMemExportToShareableHandle](shared: *mut c_void, handle: u64, kind: c_uint, flags: u64)
             => mapped::export{handle};
         [cuMemMap](address: u64, size: usize, offset: usize, handle: u64, flags: u64)

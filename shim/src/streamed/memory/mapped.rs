@@ -80,7 +80,12 @@ pub unsafe fn create<V: Vendor>(call: &Call<V>, out: *mut u64, nature: Nature) -
 }
 
 pub unsafe fn export<V: Vendor>(call: &Call<V>, handle: u64) -> Status {
-    afterwards(call, |state| state.recorder.memory.mappings.describe(handle, Nature::Shared))
+    afterwards(call, |state| state.recorder.memory.mappings.share(handle))
+}
+
+/// A process that has imported a handle learns only here that it stands for several devices.
+pub unsafe fn multicast<V: Vendor>(call: &Call<V>, handle: u64) -> Status {
+    afterwards(call, |state| state.recorder.memory.mappings.describe(handle, Nature::Multicast))
 }
 
 pub unsafe fn map<V: Vendor>(

@@ -6,8 +6,8 @@
 
 use std::collections::HashMap;
 use std::io::{self, IoSlice, IoSliceMut, Read};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::{Arc, Weak};
@@ -49,6 +49,7 @@ pub struct Ticket {
 struct Office {
     name: u64,
     pid: u32,
+    listener: RawFd,
     exports: HashMap<u64, Weak<Export>>,
 }
 
@@ -81,6 +82,9 @@ pub fn offer(memory: OwnedFd) -> io::Result<Arc<Export>> {
 fn open_office() -> io::Result<Office> {
     let name = random()?;
     let listener = UnixListener::bind_addr(&address_of(name)?)?;
+    let descriptor = listener.as_raw_fd();
+    // SAFETY: the handler waits for no lock, and allocates nothing.
+    unsafe { libc::pthread_atfork(None, None, Some(let_go_in_child)) };
     lifecycle::spawn(move || {
         for asker in listener.incoming() {
             match asker {
@@ -92,7 +96,22 @@ fn open_office() -> io::Result<Office> {
             }
         }
     })?;
-    Ok(Office { name, pid: std::process::id(), exports: HashMap::new() })
+    Ok(Office { name, pid: std::process::id(), listener: descriptor, exports: HashMap::new() })
+}
+
+/// A forked worker would keep the memory from being freed. Its descriptors stay taken, by nothing.
+extern "C" fn let_go_in_child() {
+    let Some(mut guard) = OFFICE.try_lock() else { return };
+    let Some(office) = guard.take().map(ManuallyDrop::new) else { return };
+    let exports = office.exports.values().filter_map(Weak::upgrade).map(ManuallyDrop::new);
+    // SAFETY: these descriptors are krec's, and the child uses none of them.
+    unsafe {
+        let nothing = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
+        for descriptor in exports.map(|it| it.memory.as_raw_fd()).chain([office.listener]) {
+            libc::dup3(nothing, descriptor, libc::O_CLOEXEC);
+        }
+        libc::close(nothing);
+    }
 }
 
 fn is_final(error: i32) -> bool {
@@ -167,6 +186,12 @@ impl Ticket {
     /// Asks the exporter for the memory.
     pub fn redeem(&self) -> io::Result<OwnedFd> {
         let office = UnixStream::connect_addr(&address_of(self.office)?)?;
+        // Once the exporter has ended, anyone can take its socket's name.
+        let (user, owner) =
+            (rustix::process::geteuid(), net::sockopt::socket_peercred(&office)?.uid);
+        if owner != user && !user.is_root() {
+            return Err(io::Error::other("its exporter is another user's"));
+        }
         office.set_read_timeout(Some(TIMEOUT))?;
         retry_on_intr(|| net::send(&office, &self.secret.to_le_bytes(), SendFlags::NOSIGNAL))?;
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -179,6 +204,6 @@ impl Ticket {
             RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
             _ => None,
         });
-        memory.ok_or_else(|| io::Error::other("its exporter has freed it, or is another user's"))
+        memory.ok_or_else(|| io::Error::other("its exporter has freed it"))
     }
 }

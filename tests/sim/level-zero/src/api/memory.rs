@@ -137,6 +137,14 @@ pub extern "C" fn zeMemGetIpcHandle(
     answer(out, |driver| driver.export(context, address))
 }
 
+pub extern "C" fn zeMemPutIpcHandle(context: Handle<Context>, handle: IpcHandle) -> Status {
+    call(|driver| {
+        driver.objects.get(context)?;
+        driver.put(handle);
+        Ok(())
+    })
+}
+
 pub extern "C" fn zeMemOpenIpcHandle(
     context: Handle<Context>,
     device: Handle<Device>,

@@ -48,8 +48,18 @@ impl Driver {
     ) -> &mut Region {
         let (id, start) = (self.objects.new_id(), range.start);
         let (resident, protection, shared) = ([false; MAX_DEVICES], READ_WRITE, None);
-        let region =
-            Region { range, id, kind, context, device, resident, protection, backing, shared };
+        let region = Region {
+            range,
+            id,
+            kind,
+            context,
+            device,
+            resident,
+            protection,
+            backing,
+            shared,
+            handles: 0,
+        };
         self.memory.regions.entry(start).or_insert(region)
     }
 

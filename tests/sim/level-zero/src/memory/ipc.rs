@@ -29,9 +29,19 @@ impl Driver {
             self.unnamed(region)?;
         }
         let region = self.memory.owned(context, address)?;
+        region.handles += 1;
         let file = region.shared.get_or_insert_with(|| pages::move_to_file(&region.range));
         let (descriptor, process) = (file.as_raw_fd() as u64, std::process::id());
         Ok(IpcHandle { descriptor, process, ..IpcHandle::default() })
+    }
+
+    /// A handle that has ended is no error.
+    pub fn put(&mut self, handle: IpcHandle) {
+        for region in self.memory.regions.values_mut() {
+            if region.shared.as_ref().is_some_and(|it| it.as_raw_fd() as u64 == handle.descriptor) {
+                region.handles = region.handles.saturating_sub(1);
+            }
+        }
     }
 
     pub fn import(&mut self, place: Place, handle: IpcHandle) -> Result<usize> {

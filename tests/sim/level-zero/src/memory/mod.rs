@@ -47,6 +47,8 @@ pub struct Region {
     pub backing: Backing,
     /// What holds its contents once another process may have it too.
     pub shared: Option<File>,
+    /// Its IPC handles that have not been given back. A free ends them, and an unmapping does not.
+    pub handles: usize,
 }
 
 pub enum Backing {

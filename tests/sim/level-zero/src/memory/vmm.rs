@@ -215,6 +215,8 @@ impl Driver {
     pub fn unmap(&mut self, context: Handle<Context>, start: usize, size: usize) -> Result {
         let mappings = self.memory.mappings(context, start, size)?;
         mappings.iter().try_for_each(|start| self.unnamed(&self.memory.regions[start]))?;
+        let is_shared = mappings.iter().any(|start| self.memory.regions[start].handles > 0);
+        require!(!is_shared, HandleObjectInUse, "an IPC handle would keep the memory");
         mappings.into_iter().for_each(|start| self.release(start));
         Ok(())
     }

@@ -191,7 +191,8 @@ SCENE(a_graph_runs_what_was_captured) {
 SCENE(handles_descriptors_and_unknown_calls_are_checked) {
     ze_event_handle_t event = new_event(0, NULL);
     ze_context_handle_t other;
-    ze_ipc_mem_handle_t shared = {0};
+    ze_ipc_event_pool_handle_t shared = {0};
+    ze_event_pool_handle_t pool;
     WRONG(INVALID_ARGUMENT, zeCommandListClose((ze_command_list_handle_t)event));
     OK(zeEventDestroy(event));
     WRONG(INVALID_ARGUMENT, zeEventHostSignal(event));
@@ -199,7 +200,7 @@ SCENE(handles_descriptors_and_unknown_calls_are_checked) {
     const ze_dditable_driver_t *tables = ((ze_handle_t *)driver)->pCore;
     ze_pfnContextCreate_t zeContextCreate = tables->Context->pfnCreate;
     WRONG(INVALID_ARGUMENT, zeContextCreate(driver, DESC(context_desc, FENCE_DESC), &other));
-    WRONG(UNSUPPORTED_FEATURE, zeMemPutIpcHandle(context, shared));
+    WRONG(UNSUPPORTED_FEATURE, zeEventPoolOpenIpcHandle(context, shared, &pool));
 }
 
 // Prints what a kernel wrote and where, on each driver.
