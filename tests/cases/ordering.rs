@@ -36,8 +36,11 @@ fn another_threads_work_is_held_between_the_snapshots(lab: &Lab) {
 #[apply(on_every_vendor)]
 fn a_launch_during_graph_capture_is_passed_over_and_stays_eligible(lab: &Lab) {
     // The next `add` is the graph's, unless that is skipped for its allocation node.
-    let first = if lab.vendor() == Vendor::LevelZero { 10 } else { 120 };
-    lab.record("ordering graph", "KREC_KERNEL=add").gives_line("", first, 1);
+    let (settings, first) =
+        if lab.vendor() == Vendor::LevelZero { ("KREC_KERNEL=add", 10) } else { ("", 120) };
+    let recording = lab.record("ordering graph", settings);
+    assert_eq!(recording.only().kernel, "add");
+    recording.gives_line("", first, 1);
 }
 
 #[apply(on_every_vendor)]
