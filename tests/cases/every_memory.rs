@@ -13,7 +13,7 @@ const PIECE: u64 = 2 * MIB;
 const SHARED: &str = "in the exporter itself: 201\nopened 8000 bytes\nsum 606500\n\
     in the exporter itself: 201\nopened 3145736 bytes\nsum 606500\nsum -1000\n";
 
-fn warns_of(descriptor: &krec_capture::Descriptor, words: &str) -> bool {
+pub fn warns_of(descriptor: &krec_capture::Descriptor, words: &str) -> bool {
     descriptor.warnings.iter().any(|warning| warning.contains(words))
 }
 

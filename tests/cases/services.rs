@@ -1,12 +1,7 @@
 //! Kernels that print, assert, allocate or call through pointers, on CUDA and HIP.
 
-use krec_capture::Descriptor;
-
+use crate::every_memory::warns_of;
 use crate::prelude::*;
-
-fn warns_of(descriptor: &Descriptor, words: &str) -> bool {
-    descriptor.warnings.iter().any(|warning| warning.contains(words))
-}
 
 #[apply(on_cuda_and_hip)]
 fn a_kernel_prints_once_when_recorded_and_on_stderr_at_replay(lab: &Lab) {

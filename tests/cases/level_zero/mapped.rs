@@ -1,5 +1,6 @@
 //! Memory that a program maps itself, or shares with another process or device.
 
+use crate::every_memory::warns_of;
 use crate::prelude::*;
 
 const PIECE: u64 = 2 * MIB;
@@ -33,8 +34,7 @@ fn both_sides_of_an_ipc_handle_see_the_same_bytes_and_are_captured(lab: &Lab) {
     for recording in lab.record_both_ways("mapped exporter UNCHANGED=1", "") {
         assert_eq!(recording.verifies("").all.len(), 2);
         for descriptor in recording.descriptors::<2>() {
-            let warns = descriptor.warnings.iter().any(|it| it.contains("another process"));
-            assert!(warns, "{descriptor:?}");
+            assert!(warns_of(&descriptor, "another process"), "{descriptor:?}");
         }
     }
 }
