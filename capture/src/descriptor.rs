@@ -5,7 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Blob, Hash};
-use crate::{Address, Argument, Array, BufferId, Dim3, Handle, Range, Size, text};
+use crate::{
+    Address, Argument, Array, BufferId, DeviceInfo, Dim3, Expected, Frame, Handle, NonFinite,
+    Process, Range, Reduction, Size, text,
+};
 
 /// The version of the format that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -32,10 +35,16 @@ pub struct Descriptor {
     pub status: Status,
     /// What went wrong in the launch, if anything did.
     pub symptom: Option<Symptom>,
+    /// With the symptom `nan`, the elements that showed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub non_finite: Option<NonFinite>,
     /// What a replay may fail to reproduce, in sentences.
     pub warnings: Vec<String>,
     /// Who launched it.
     pub process: Process,
+    /// The host's calls that led to the launch, the innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub call_stack: Vec<Frame>,
     /// Where it ran.
     pub device: DeviceInfo,
     /// The name of the pack that holds its data.
@@ -56,6 +65,15 @@ pub struct Descriptor {
     /// The arrays behind its handles.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub arrays: Vec<Array>,
+    /// The words of whoever packed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The right answers that they supplied. They do not overlap.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<Expected>,
+    /// What `krec reduce` took out of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reduction: Option<Reduction>,
 }
 
 impl Descriptor {
@@ -78,13 +96,19 @@ impl Descriptor {
     /// Every blob that it names in its pack.
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
         let memory = self.memory().flat_map(|buffer| [buffer.before(), buffer.after()]);
-        self.image.parts.iter().copied().chain(memory)
+        let expected = self.expected.iter().map(|expected| expected.data);
+        self.image.parts.iter().copied().chain(memory).chain(expected)
     }
 
     /// The size of the captured buffers and arrays, before deduplication.
     pub fn memory_bytes(&self) -> Size {
         let arrays = self.arrays.iter().map(|array| &array.buffer);
         self.buffers.iter().chain(arrays).map(|buffer| buffer.size).sum()
+    }
+
+    /// The buffer, global or array that has this id.
+    pub fn buffer(&self, id: BufferId) -> Option<&Buffer> {
+        self.memory().find(|buffer| buffer.id == id)
     }
 
     /// The global that has this id, if it is not an allocation's.
@@ -143,6 +167,10 @@ words! {
         Fault = "fault",
         /// The kernel was still running when the time allowed ran out.
         Hang = "hang",
+        /// The kernel turned an element into NaN, or into an infinity if that was watched for.
+        Nan = "nan",
+        /// Its output is not the right answer that the capture's sender supplied.
+        WrongResult = "wrong-result",
     }
 }
 
@@ -214,34 +242,6 @@ impl fmt::Display for Shape {
             bytes => write!(f, ", {bytes} shared bytes"),
         }
     }
-}
-
-/// The process that made a capture.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Process {
-    /// The machine's name.
-    pub host: String,
-    /// The process id.
-    pub pid: u32,
-    /// The rank in its job; 0 outside a job.
-    pub rank: u32,
-    /// When it first used a GPU, in milliseconds since 1970.
-    pub started_ms: u64,
-}
-
-/// A GPU and its driver.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DeviceInfo {
-    /// Its place among the devices that the process sees.
-    pub ordinal: u32,
-    /// The product name.
-    pub name: String,
-    /// The instruction set, as the vendor's compiler names it: `sm_80`.
-    pub architecture: String,
-    /// The version of the driver's interface.
-    pub driver_version: String,
-    /// The size of its memory.
-    pub memory: Size,
 }
 
 /// The program image that holds the kernel.

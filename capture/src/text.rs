@@ -13,13 +13,19 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
 
 /// `text` on one line of at most `limit` characters, with nothing that a terminal would obey.
 pub fn printable(text: &str, limit: usize) -> String {
-    let mut shown: Vec<char> = text.chars().map(|c| if c.is_control() { '?' } else { c }).collect();
+    let mut shown: Vec<char> = text.chars().map(|c| if is_obeyed(c) { '?' } else { c }).collect();
     if shown.len() > limit {
         // Both ends tell kernels apart: OpenMP puts the function and line last.
         let head = limit / 2;
         shown.splice(head..shown.len() - (limit - head - 1), ['…']);
     }
     shown.into_iter().collect()
+}
+
+/// Whether a terminal or a browser acts on `c`: a control, or a mark that reorders the text.
+pub fn is_obeyed(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `number` with the noun that goes with it.
@@ -63,6 +69,6 @@ mod tests {
     #[test]
     fn a_printable_name_keeps_both_ends_and_no_escape() {
         assert_eq!(printable("abcdefghij", 5), "ab…ij");
-        assert_eq!(printable("a\x1b[2J\n", 80), "a?[2J?");
+        assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}", 80), "a?[2J???");
     }
 }

@@ -17,13 +17,14 @@
 //! ```
 
 mod diagnose;
-pub mod element;
 mod error;
+pub mod export;
 mod handles;
+pub mod inspect;
 mod memory;
 mod outcome;
 mod placement;
-
+pub mod progress;
 mod relocation;
 mod run;
 mod save;
@@ -32,6 +33,7 @@ mod worker;
 
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, Result};
+pub use krec_capture::element;
 pub use outcome::{Deviation, Ending, Mismatch, Options, Outcome, PointedBy, WrongElement};
 pub use run::replay;
 pub use verify::rules::{Bound, Place, Rule, Rules, Steps};

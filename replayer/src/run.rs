@@ -208,6 +208,7 @@ impl Outcome {
         self.reproduced = descriptor.symptom.map(|symptom| match symptom {
             Symptom::Fault => faulted,
             Symptom::Hang => self.ending == Ending::Timeout,
+            Symptom::Nan | Symptom::WrongResult => false,
         });
         let new_fault = faulted && self.reproduced != Some(true);
         if new_fault {

@@ -2,10 +2,15 @@
 
 mod arena;
 mod bad_input;
+mod bundles;
 mod company;
 mod compatibility;
 mod cuda;
+mod diffing;
+mod doctor;
 mod every_memory;
+mod exporting;
+mod extracting;
 mod frameworks;
 mod functor;
 mod globals;
@@ -17,16 +22,21 @@ mod jobs;
 mod level_zero;
 mod listing;
 mod ordering;
+mod origin;
 mod random;
 mod reachability;
 mod recording;
+mod reducing;
 mod replaying;
 mod selection;
 mod services;
+mod showing;
 mod storage;
 mod tolerances;
 mod trouble;
 mod verification;
+mod walk_through;
+mod watching;
 
 /// What every module of cases imports.
 mod prelude {

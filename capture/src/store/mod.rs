@@ -2,12 +2,14 @@
 //!
 //! A blob's chunk hashes are stored the same way, as a tree, so one hash names any amount of data.
 
+mod blob;
 mod reader;
 mod writer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use blob::BlobReader;
 pub use reader::StoreReader;
 use serde::{Deserialize, Serialize};
 pub use writer::StoreWriter;

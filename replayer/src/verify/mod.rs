@@ -1,8 +1,8 @@
 //! Verification: compares the memory after a replay with the epilogue.
 
-mod plan;
+pub mod plan;
 pub mod rules;
-mod tally;
+pub mod tally;
 
 use std::hash::Hasher;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use krec_capture::{Argument, Buffer, BufferId, Descriptor, count, demangle, printable};
+use krec_capture::{Argument, Buffer, BufferId, Descriptor, Tolerance, count, demangle, printable};
 
 use super::rules::{Place, Rule, Rules};
 use crate::element::ElementType;
@@ -28,13 +28,6 @@ pub enum Method {
     Ignore,
     /// The span holds whole elements. Without a tolerance their bits must match.
     Elements(ElementType, Option<Tolerance>),
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tolerance {
-    pub rtol: f64,
-    pub atol: f64,
-    pub ulp: u64,
 }
 
 /// The memory from one pointer to the next, and all the names that it has.

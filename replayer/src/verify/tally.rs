@@ -2,9 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash};
 
-use krec_capture::{BufferId, Size};
+use krec_capture::{BufferId, Size, Tolerance};
 
-use super::plan::{Method, Span, Tolerance};
+use super::plan::{Method, Span};
 use crate::element::{Distance, Element, ElementType};
 use crate::{Deviation, Mismatch, PointedBy, WrongElement};
 

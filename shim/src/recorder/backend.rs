@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use krec_capture::{Address, Argument, Attribute, Range, Shape};
+use krec_capture::{Address, Argument, Attribute, Frame, Range, Shape};
 use krec_device::Device;
 
 use super::image::Image;
@@ -55,6 +55,11 @@ pub trait Launch {
     fn context(&self) -> Result<Arc<dyn Context>, Failure>;
 
     fn describe(&self) -> Result<Description, Failure>;
+
+    /// The host's calls that led to it.
+    fn call_stack(&self) -> Vec<Frame> {
+        Vec::new()
+    }
 
     /// Has `last_words` called if the driver ends the process for a fault, until the result is
     /// dropped.

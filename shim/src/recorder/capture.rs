@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use krec_capture::{
-    Argument, BufferKind, Descriptor, FORMAT_VERSION, Image, PlacedPointer, Status, Symptom,
+    Argument, BufferKind, Descriptor, FORMAT_VERSION, Frame, Image, PlacedPointer, Status, Symptom,
     Target, demangle, printable,
 };
 use krec_device::ErrorKind;
@@ -53,7 +53,7 @@ impl Recorder {
             }
             let mut description = launch.describe()?;
             description.warnings.extend(alone.is_err().then(|| NOT_ALONE.into()));
-            Ok(Some((self.before(&selected, context, description)?, closed)))
+            Ok(Some((self.before(&selected, context, description, launch.call_stack())?, closed)))
         });
 
         let prologue = begun.as_ref().ok().and_then(Option::as_ref).filter(|_| saves_memory);
@@ -101,6 +101,7 @@ impl Recorder {
         selected: &Selected,
         context: Arc<dyn Context>,
         description: Description,
+        call_stack: Vec<Frame>,
     ) -> Result<Begun, Failure> {
         let Description { image, arguments, attributes, globals, unused_globals, mut warnings } =
             description;
@@ -121,8 +122,10 @@ impl Recorder {
                 occurrences: selected.occurrence,
                 status: Status::NoMemory,
                 symptom: None,
+                non_finite: None,
                 warnings,
                 process: self.process.clone(),
+                call_stack,
                 device: device.info().clone(),
                 pack: writer.pack().into(),
                 image: Image { parts, options: image.options.clone() },
@@ -132,6 +135,9 @@ impl Recorder {
                 globals: Vec::new(),
                 handles: Vec::new(),
                 arrays: Vec::new(),
+                note: None,
+                expected: Vec::new(),
+                reduction: None,
             };
             if self.saves_memory() {
                 let globals = Globals {

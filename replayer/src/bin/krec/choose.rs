@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use krec_capture::Capture;
+use krec_capture::{Capture, demangle, printable};
 use krec_settings::matches_kernel;
 use regex::Regex;
 
-use crate::exit::{Exit, Failure};
+use crate::exit::{Exit, Failure, say};
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// A descriptor or a recording directory
+    /// A descriptor, a recording directory or a .krec file
     pub path: PathBuf,
     /// Only kernels whose mangled or demangled name holds a match
     #[arg(long, value_name = "REGEX", value_parser = krec_settings::pattern)]
@@ -46,6 +46,28 @@ impl Choice {
             (descriptor.process.started_ms, descriptor.pack.clone(), descriptor.launch_index)
         });
         Ok(chosen)
+    }
+
+    /// For a command that needs one capture. If there are several, it lists them.
+    pub fn one(&self) -> Result<Capture, Failure> {
+        const LISTED: usize = 20;
+        let mut chosen = self.open()?;
+        if let Some(sentence) = self.explain_empty(&chosen) {
+            return Err(Failure::usage(sentence));
+        }
+        let (path, found) = (self.path.display(), chosen.captures.len());
+        if found <= 1 {
+            let unreadable = || Failure::usage(format!("no capture in {path} could be read"));
+            return chosen.captures.pop().ok_or_else(unreadable);
+        }
+        for Capture { path, descriptor } in chosen.captures.iter().take(LISTED) {
+            let kernel = printable(&demangle(&descriptor.kernel), 60);
+            say(format!("launch {}, {kernel}: {}", descriptor.launch_index, path.display()));
+        }
+        Err(Failure::usage(format!(
+            "{path} has {found} captures{}; name one, or narrow it with --kernel, --launch or --rank",
+            if found > LISTED { ", of which those are the first" } else { "" }
+        )))
     }
 
     fn wants(&self, Capture { descriptor, .. }: &Capture) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use krec_capture::printable;
+use krec_capture::{is_obeyed, printable};
 
 pub const HELP: &str = "\
 Exit status:
@@ -43,6 +43,20 @@ impl Failure {
     }
 }
 
+impl From<krec_capture::Error> for Failure {
+    fn from(error: krec_capture::Error) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<krec_replay::Error> for Failure {
+    fn from(error: krec_replay::Error) -> Self {
+        let is_input = matches!(error, krec_replay::Error::Input(_));
+        let exit = if is_input { Exit::Usage } else { Exit::CannotRun };
+        Self { exit, message: error.to_string() }
+    }
+}
+
 /// Writes one line to stderr. It may quote a capture, so it is made safe for a terminal.
 pub fn say(message: impl Display) {
     let line = format!("krec: {}\n", printable(&message.to_string(), 4096));
@@ -60,6 +74,14 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
     }
 }
 
+/// JSON may hold some characters as they are that a terminal would obey. Those are escaped too.
 pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
-    print(serde_json::to_string_pretty(value).map_err(Failure::usage)? + "\n")
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value).map_err(Failure::usage)?.chars() {
+        match c != '\n' && is_obeyed(c) {
+            true => text += &format!("\\u{:04x}", u32::from(c)),
+            false => text.push(c),
+        }
+    }
+    print(text + "\n")
 }

@@ -1,13 +1,21 @@
 //! The `krec` command: reads the command line, and hands it to the file of its verb.
 
+mod check;
 mod choose;
+mod diff;
+mod doctor;
 mod exit;
+mod export;
+mod extract;
 mod list;
 mod nothing_captured;
 mod outcome_text;
+mod pack;
 mod record;
+mod reduce;
 mod replay;
 mod shim_path;
+mod show;
 mod supervise;
 mod tolerances;
 
@@ -34,6 +42,22 @@ enum Verb {
     List(list::Arguments),
     /// Run captured launches again, in their own shape or another
     Replay(Box<replay::Arguments>),
+    /// Explain one capture, as text, Markdown or an HTML page
+    Show(Box<show::Arguments>),
+    /// Compare memory: before against after, or one output against another
+    Diff(Box<diff::Arguments>),
+    /// Save an argument, a buffer or the code as a file
+    Extract(Box<extract::Arguments>),
+    /// Put captures and all that they need into one .krec file
+    Pack(Box<pack::Arguments>),
+    /// Read and check every byte of captures
+    Check(Box<check::Arguments>),
+    /// Find the smallest capture that still behaves the same
+    Reduce(Box<reduce::Arguments>),
+    /// Write a reproducer in C that needs no krec
+    Export(Box<export::Arguments>),
+    /// Say what this machine can record and replay
+    Doctor(Box<doctor::Arguments>),
     /// Print where libkrec.so is, for LD_PRELOAD
     ShimPath,
     #[command(name = krec_replay::WORKER_VERB, hide = true)]
@@ -45,6 +69,14 @@ fn main() -> ExitCode {
         Verb::Record(arguments) => record::run(arguments),
         Verb::List(arguments) => list::run(&arguments),
         Verb::Replay(arguments) => replay::run(&arguments),
+        Verb::Show(arguments) => show::run(&arguments),
+        Verb::Diff(arguments) => diff::run(&arguments),
+        Verb::Extract(arguments) => extract::run(&arguments),
+        Verb::Pack(arguments) => pack::run(&arguments),
+        Verb::Check(arguments) => check::run(&arguments),
+        Verb::Reduce(arguments) => reduce::run(&arguments),
+        Verb::Export(arguments) => export::run(&arguments),
+        Verb::Doctor(arguments) => doctor::run(&arguments),
         Verb::ShimPath => shim_path::run(),
         Verb::Worker { capture } => {
             let Err(error) = krec_replay::serve(&capture);

@@ -15,6 +15,7 @@ use crate::outcome_text;
 use crate::tolerances::Tolerances;
 
 #[derive(clap::Args)]
+#[command(mut_group("tolerances", |group| group.requires("verify")))]
 pub struct Arguments {
     #[command(flatten)]
     choice: Choice,

@@ -7,10 +7,10 @@ const HEADING: &str = "Tolerances (each may be repeated; ARG is an argument's nu
                        buffer:ID, or a global's name)";
 
 #[derive(clap::Args)]
-#[group(id = "tolerances", multiple = true, requires = "verify")]
+#[group(id = "tolerances", multiple = true)]
 #[command(next_help_heading = HEADING)]
 pub struct Tolerances {
-    /// The type of the elements: f16, bf16, f32, f64, f8e4m3[fnuz], f8e5m2[fnuz], i8-i64, u8-u64
+    /// The type of the elements: f16, bf16, f32, f64, f8e4m3[fnuz], f8e5m2[fnuz], i8-i64, u8-u64, bool
     #[arg(long, value_name = "[ARG=]TYPE")]
     dtype: Vec<Rule<ElementType>>,
     /// The error allowed, as a fraction of the recorded value

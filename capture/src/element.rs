@@ -53,6 +53,8 @@ element_types! {
     U16 = "u16", 2;
     U32 = "u32", 4;
     U64 = "u64", 8;
+    /// A byte that is false if it is 0. It reads as a `u8`.
+    Bool = "bool", 1;
 }
 
 /// One element, read.
@@ -85,7 +87,7 @@ impl ElementType {
     /// Whether it is one of the integers.
     pub fn is_integer(self) -> bool {
         use ElementType::*;
-        matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
+        matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool)
     }
 
     /// Reads the little-endian element at the start of `bytes`.
@@ -112,7 +114,9 @@ impl ElementType {
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
                 return integer(((bits << (64 - width)) as i64 >> (64 - width)).into());
             }
-            Self::U8 | Self::U16 | Self::U32 | Self::U64 => return integer(bits.into()),
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Bool => {
+                return integer(bits.into());
+            }
         };
         let sign = 1 << (width - 1);
         let magnitude = i128::from(bits & !sign);

@@ -1,0 +1,53 @@
+//! What a capture gains on its way to becoming a bug report.
+
+use serde::{Deserialize, Serialize};
+
+use crate::element::ElementType;
+use crate::store::Blob;
+use crate::{BufferId, Size};
+
+/// The right answer for a part of one buffer. Verification takes it in place of the epilogue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Expected {
+    /// The buffer or global.
+    pub buffer: BufferId,
+    /// Where in it the first element lies.
+    pub offset: Size,
+    /// The argument that points there, if the answer was given for one.
+    pub argument: Option<usize>,
+    /// The type of the elements on the device.
+    pub dtype: ElementType,
+    /// The elements, as the device would hold them.
+    pub data: Blob,
+    /// How far the output may be from them.
+    pub tolerance: Tolerance,
+}
+
+impl Expected {
+    /// The bytes of the buffer that it covers.
+    pub fn bytes(&self) -> std::ops::Range<u64> {
+        self.offset.0..self.offset.0.saturating_add(self.data.size.0)
+    }
+}
+
+/// An element passes if it is within `atol + rtol × |right|` of the right one, or `ulp` steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    /// A fraction of the right value.
+    pub rtol: f64,
+    /// An error, whatever the value.
+    pub atol: f64,
+    /// Steps through the values of the type.
+    pub ulp: u64,
+}
+
+/// What `krec reduce` took out of a capture. Its prologue is zeros but for what the behaviour needs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// The buffers that are gone.
+    pub dropped: Vec<BufferId>,
+    /// The bytes of the prologue that were kept, without the zeros.
+    pub kept_bytes: Size,
+    /// The same, before it was reduced.
+    pub original_bytes: Size,
+}

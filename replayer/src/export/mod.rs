@@ -1,0 +1,1 @@
+//! Writes a reproducer in C that needs no krec.

@@ -1,0 +1,1 @@
+//! `krec pack` and `krec check`.

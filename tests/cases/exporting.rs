@@ -1,0 +1,1 @@
+//! `krec export`.

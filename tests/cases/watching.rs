@@ -1,0 +1,1 @@
+//! `KREC_ON`: keeping only the launch that misbehaves.
