@@ -26,7 +26,7 @@ pub use descriptor::*;
 pub use error::{Error, Result};
 pub use handles::{Array, Handle, HandlePlace};
 pub use non_finite::{NonFinite, Unwanted};
-pub use origin::{DeviceInfo, Frame, Process};
+pub use origin::{DeviceInfo, Difference, Frame, Process};
 pub use reader::{Capture, find};
 pub use report::{Expected, Reduction, Tolerance};
 pub use text::{count, demangle, is_obeyed, printable};

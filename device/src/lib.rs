@@ -8,6 +8,7 @@ mod error;
 pub mod graphs;
 pub mod handles;
 pub mod hip;
+pub mod host;
 pub mod level_zero;
 mod sharing;
 pub mod streams;

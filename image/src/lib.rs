@@ -8,6 +8,7 @@ pub mod cuda;
 mod elf;
 mod error;
 pub mod hip;
+pub mod host;
 pub mod level_zero;
 mod uses;
 

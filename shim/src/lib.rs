@@ -12,4 +12,5 @@ mod level_zero;
 mod lifecycle;
 mod objects;
 mod recorder;
+mod stack;
 mod streamed;

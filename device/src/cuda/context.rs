@@ -11,7 +11,7 @@ use super::sys::CUdevice_attribute::{self, *};
 use super::sys::{CUcontext, CUdevice};
 use super::{Driver, memory};
 use crate::streams::{self, Entered, StreamCalls, StreamDevice, Transfers};
-use crate::{Device, Kernel, Result, table};
+use crate::{Device, Kernel, Result, host, table};
 
 /// A context, krec's or the application's. What krec creates in it goes when the context does.
 pub struct Context {
@@ -77,6 +77,8 @@ impl Context {
             name: table::text(&name),
             architecture: format!("sm_{sm}"),
             driver_version: format!("{}.{}", version / 1000, version % 1000 / 10),
+            driver_release: release(),
+            runtime: runtime(),
             memory: Size(memory as u64),
         };
         let granule = memory::granule(driver, device);
@@ -87,6 +89,23 @@ impl Context {
     pub fn attribute(&self, which: CUdevice_attribute) -> Result<u32> {
         attribute(self.driver, self.device, which)
     }
+}
+
+/// The driver's library is named for its release. The kernel's module has the same one, unless a
+/// forward compatibility package is in use.
+fn release() -> Option<String> {
+    match (host::release_of("libcuda"), host::module("nvidia")) {
+        (Some(library), Some(module)) if library != module => {
+            Some(format!("{library} on the kernel module {module}"))
+        }
+        (library, module) => library.or(module),
+    }
+}
+
+/// The runtime is not asked, as it may be the caller, and half started. One that is linked into the
+/// program has no file to tell by.
+fn runtime() -> Option<String> {
+    Some(format!("CUDA runtime {}", host::version_in(&host::library("libcudart")?)?))
 }
 
 impl StreamDevice for Context {

@@ -13,7 +13,7 @@ use super::Rocm;
 use super::abi::hipLimitStackSize;
 use super::kernel::{LoadedKernel, STACK_BYTES};
 use crate::streams::{self, Entered, StreamCalls, StreamDevice, Transfers};
-use crate::{Device, ErrorKind, Kernel, Result, table};
+use crate::{Device, ErrorKind, Kernel, Result, host, table};
 
 /// A device. What krec creates on it goes when it is reset, after which this must not be used.
 pub struct Gpu {
@@ -68,12 +68,16 @@ impl Gpu {
             )?;
         }
         let agent = rocm.hsa.agent_at(&table::text(&pci_address).to_lowercase())?;
-        let version = (version / 10_000_000, version / 100_000 % 100);
+        let (version, patch) = ((version / 10_000_000, version / 100_000 % 100), version % 100_000);
+        let hsa = host::release_of("libhsa-runtime64").map(|it| format!(" on HSA {it}"));
+        let hsa = hsa.unwrap_or_default();
         let info = DeviceInfo {
             ordinal,
             name: table::text(&name),
             architecture: rocm.hsa.target(agent)?,
             driver_version: format!("{}.{}", version.0, version.1),
+            driver_release: host::module("amdgpu").map(|version| format!("amdgpu {version}")),
+            runtime: Some(format!("HIP {}.{}.{patch}{hsa}", version.0, version.1)),
             memory: Size(memory as u64),
         };
         Ok(Self {

@@ -13,7 +13,7 @@ use super::calls::{Calls, list};
 use super::engines::{Engine, Lanes};
 use super::kernel::LoadedKernel;
 use super::{Found, memory};
-use crate::{Device, Kernel, Result, table};
+use crate::{Device, Kernel, Result, host, table};
 
 /// A device in a context. It must be [closed](Self::close) before that context is destroyed.
 pub struct Gpu {
@@ -76,6 +76,8 @@ impl Gpu {
                 version >> 16 & 0xff,
                 version & 0xffff
             ),
+            driver_release: release(),
+            runtime: host::release_of("libze_loader").map(|it| format!("Level Zero loader {it}")),
             memory: memories.iter().map(|memory| Size(memory.totalSize)).sum(),
         };
         let compute = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
@@ -128,6 +130,13 @@ impl Gpu {
     pub fn close(&self) {
         self.lanes.lock().close(self);
     }
+}
+
+/// Intel's library is named for its build, and runs on either of two kernel modules.
+fn release() -> Option<String> {
+    let library = format!("libze_intel_gpu {}", host::release_of("libze_intel_gpu")?);
+    let modules = ["i915", "xe"].map(|name| Some(format!("{name} {}", host::module(name)?)));
+    Some([library].into_iter().chain(modules.into_iter().flatten()).collect::<Vec<_>>().join(", "))
 }
 
 impl Device for Gpu {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use krec_capture::{Address, Dim3, Shape};
+use krec_capture::{Address, Dim3, Frame, Shape};
 use krec_device::Device;
 use krec_device::level_zero::abi::*;
 
@@ -14,6 +14,7 @@ use super::kernels::{Entry, Shadow};
 use crate::abort::Watch;
 use crate::recorder::backend::{self, Description, Failure, LastWords};
 use crate::recorder::image::Image;
+use crate::stack::Stack;
 
 /// How many groups a launch has.
 #[derive(Clone, Copy)]
@@ -103,7 +104,7 @@ pub struct Launch<'a> {
 pub enum Details<'a> {
     /// The kernel's state as it is now, and whether the launch is cooperative.
     Live(&'a Shadow, bool),
-    Frozen(&'a Result<Description, Failure>),
+    Frozen(&'a Frozen),
 }
 
 /// A launch as it was when it was appended, kept until it runs.
@@ -113,6 +114,8 @@ pub struct Frozen {
     pub groups: Groups,
     shape: Shape,
     pub description: Result<Description, Failure>,
+    /// The calls that appended it. Another thread may run it, or capture it.
+    stack: Stack,
 }
 
 /// For a launch that is not captured while it runs.
@@ -122,21 +125,22 @@ impl Launch<'_> {
     /// Keeps it with `description`, which may be a reason for having none.
     pub fn freeze(&self, groups: Groups, description: Result<Description, Failure>) -> Arc<Frozen> {
         let (entry, context) = (self.entry.clone(), self.context.clone());
-        Arc::new(Frozen { entry, context, groups, shape: self.shape, description })
+        let stack = if description.is_ok() { Stack::here() } else { Stack::default() };
+        Arc::new(Frozen { entry, context, groups, shape: self.shape, description, stack })
     }
 
     pub fn details(&self) -> Result<Description, Failure> {
         match self.details {
             Details::Live(shadow, cooperative) => shadow.describe(self.entry, cooperative),
-            Details::Frozen(description) => description.clone(),
+            Details::Frozen(frozen) => frozen.description.clone(),
         }
     }
 }
 
 impl Frozen {
     pub fn launch(&self) -> Launch<'_> {
-        let Self { entry, context, shape, description, .. } = self;
-        let details = Details::Frozen(description);
+        let Self { entry, context, shape, .. } = self;
+        let details = Details::Frozen(self);
         Launch {
             entry,
             context,
@@ -191,6 +195,13 @@ impl backend::Launch for Launch<'_> {
                 .into()
         }));
         Ok(description)
+    }
+
+    fn call_stack(&self) -> Vec<Frame> {
+        match self.details {
+            Details::Live(..) => Stack::here().frames(),
+            Details::Frozen(frozen) => frozen.stack.frames(),
+        }
     }
 
     fn watch_for_death(&self, last_words: impl FnOnce() -> LastWords) -> impl Sized {

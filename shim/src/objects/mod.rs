@@ -75,14 +75,24 @@ pub unsafe fn all() -> Vec<Symbols> {
     all
 }
 
-/// How many objects have ever been loaded.
-pub fn loads() -> u64 {
-    let mut loads = 0;
+/// One of the counts that the loader gives with every object.
+fn count(which: fn(&dl_phdr_info) -> u64) -> u64 {
+    let mut count = 0;
     any_object(&mut |_, info| {
-        loads = info.dlpi_adds;
+        count = which(info);
         true
     });
-    loads
+    count
+}
+
+/// How many objects have ever been loaded.
+pub fn loads() -> u64 {
+    count(|info| info.dlpi_adds)
+}
+
+/// How many have ever been unloaded.
+pub fn unloads() -> u64 {
+    count(|info| info.dlpi_subs)
 }
 
 fn holds_read_only(info: &dl_phdr_info, address: usize, size: usize) -> bool {

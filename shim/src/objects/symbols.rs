@@ -86,6 +86,11 @@ impl Symbols {
         self.segments.iter().filter(|it| it.p_type == kind).find(holds)
     }
 
+    /// What the loader has added to the addresses in its file.
+    pub fn base(&self) -> usize {
+        self.base
+    }
+
     pub fn holds(&self, address: usize) -> bool {
         self.segment(libc::PT_LOAD, address).is_some()
     }

@@ -9,6 +9,7 @@ use krec_capture::{Address, Argument, Attribute, Frame, Range, Shape};
 use krec_device::Device;
 
 use super::image::Image;
+use crate::stack::Stack;
 
 /// One of the application's contexts: a device, and the queues that feed it.
 pub trait Context: Send + Sync {
@@ -56,9 +57,9 @@ pub trait Launch {
 
     fn describe(&self) -> Result<Description, Failure>;
 
-    /// The host's calls that led to it.
+    /// The host's calls that led to it, if this is the thread that made them.
     fn call_stack(&self) -> Vec<Frame> {
-        Vec::new()
+        Stack::here().frames()
     }
 
     /// Has `last_words` called if the driver ends the process for a fault, until the result is
