@@ -83,6 +83,19 @@ impl RecordingWriter {
         fs::remove_file(&path).map_err(Error::io("remove", &path))
     }
 
+    /// Removes `pack` from `directory`, unless a capture there is in it. Nothing may be writing it.
+    pub fn remove_if_unused(directory: &Path, pack: &str) -> Result<()> {
+        let ending = format!("-{pack}.json");
+        if crate::find(directory)?.iter().all(|path| !path.to_string_lossy().ends_with(&ending)) {
+            for path in store::files(directory, pack).iter().filter(|path| path.exists()) {
+                fs::remove_file(path).map_err(Error::io("remove", path))?;
+            }
+            // This fails while it holds another pack.
+            let _ = fs::remove_dir(store::folder(directory));
+        }
+        Ok(())
+    }
+
     fn replace(&mut self, descriptor: &Descriptor, text: &[u8]) -> Result<PathBuf> {
         self.store.commit()?;
         let path = self.directory.join(descriptor.file_name());
@@ -100,7 +113,7 @@ impl RecordingWriter {
 }
 
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
-    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
     // In a process whose stderr is closed, the file would take its number and get its messages.
     Ok(rustix::io::fcntl_dupfd_cloexec(file, 3)?.into())
 }

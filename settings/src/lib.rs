@@ -4,6 +4,7 @@
 
 mod job;
 mod parse;
+pub mod shell;
 pub mod trail;
 mod variables;
 
@@ -13,7 +14,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use job::Job;
-use krec_capture::Size;
+use krec_capture::element::ElementType;
+use krec_capture::{Size, Unwanted};
 use log::LevelFilter;
 pub use parse::{pattern, seconds};
 use regex::Regex;
@@ -35,6 +37,7 @@ pub struct Settings {
     pub device: Numbers,
     pub rank: Numbers,
     pub start: Start,
+    pub on: On,
     pub memory: Memory,
     pub output: bool,
     /// `None` stands for `auto`.
@@ -55,6 +58,17 @@ pub enum Start {
     Profiler,
     /// While this exists.
     File(PathBuf),
+}
+
+/// Which of the selected launches are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum On {
+    /// Each one.
+    Launch,
+    /// One that faults or hangs.
+    Fault,
+    /// One that does that, or turns an element of this type into this value.
+    Value(Unwanted, ElementType),
 }
 
 /// Which memory a capture holds.
@@ -101,6 +115,7 @@ impl Default for Settings {
             device: Numbers::All,
             rank: Numbers::Only(vec![0..=0]),
             start: Start::Now,
+            on: On::Launch,
             memory: Memory::Reachable,
             output: true,
             arena: None,
@@ -118,7 +133,7 @@ impl Default for Settings {
 pub struct Reading {
     /// The defaults, changed by each variable that had a good value.
     pub settings: Settings,
-    /// A sentence for each bad value. With any, nothing may be recorded.
+    /// A sentence for each bad value or combination. With any, nothing may be recorded.
     pub errors: Vec<String>,
     /// A sentence for each unknown `KREC_` variable.
     pub warnings: Vec<String>,
@@ -127,12 +142,14 @@ pub struct Reading {
 impl Settings {
     /// Reads the `KREC_` variables of `environment`. An empty one counts as unset.
     pub fn read(environment: impl IntoIterator<Item = (OsString, OsString)>) -> Reading {
-        let mut reading = Reading::default();
+        let (mut reading, mut names_ranks) = (Reading::default(), false);
         for (name, value) in environment {
             let name = name.to_string_lossy();
-            if !name.starts_with("KREC_") || name == trail::VARIABLE || value.is_empty() {
+            let is_internal = [trail::VARIABLE, shell::VARIABLE].contains(&&*name);
+            if !name.starts_with("KREC_") || is_internal || value.is_empty() {
                 continue;
             }
+            names_ranks |= name == "KREC_RANK";
             match VARIABLES.iter().find(|variable| variable.name == name) {
                 Some(variable) => {
                     if let Err(problem) = variable.apply(&mut reading.settings, &value) {
@@ -144,7 +161,39 @@ impl Settings {
                 )),
             }
         }
+        if reading.settings.watches() {
+            let Settings { count, max, rank, .. } = &mut reading.settings;
+            (*count, *max) = (u64::MAX, max.or(Some(1)));
+            if !names_ranks {
+                *rank = Numbers::All;
+            }
+            reading.errors.extend(reading.settings.conflict().map(String::from));
+        }
         reading
+    }
+
+    /// Whether launches are kept only if they misbehave.
+    pub fn watches(&self) -> bool {
+        self.on != On::Launch
+    }
+
+    /// Why these settings cannot watch launches.
+    fn conflict(&self) -> Option<&'static str> {
+        match self.on {
+            _ if self.last.is_some() => Some(
+                "KREC_ON keeps the first launch that misbehaves and KREC_LAST the last launches, \
+                 so choose one",
+            ),
+            On::Value(..) if self.memory == Memory::None => Some(
+                "KREC_ON finds a NaN or an infinity in memory, so it cannot go with \
+                 KREC_MEMORY=none; only KREC_ON=fault can",
+            ),
+            On::Value(..) if !self.output => Some(
+                "KREC_ON finds a NaN or an infinity in the memory after a launch, so it cannot go \
+                 with KREC_OUTPUT=0",
+            ),
+            _ => None,
+        }
     }
 
     /// Makes its paths absolute, since the program may change its directory.
@@ -206,10 +255,23 @@ mod tests {
             ("KREC_LAST", "0"),
             ("KREC_START", "file:"),
             ("KREC_START", "later"),
+            ("KREC_ON", "nan"),
+            ("KREC_ON", "nan:i32"),
+            ("KREC_ON", "fault:f32"),
         ] {
             let errors = read(&[(name, value)]).errors;
             assert!(matches!(&errors[..], [one] if one.contains(name) && !one.contains('\n')));
         }
+    }
+
+    #[test]
+    fn watching_changes_defaults_and_leaves_choices() {
+        let settings = read(&[("KREC_COUNT", "2"), ("KREC_ON", "Inf: BF16")]).settings;
+        assert_eq!(settings.on, On::Value(Unwanted::Inf, ElementType::Bf16));
+        assert_eq!((settings.count, settings.max), (u64::MAX, Some(1)));
+        assert_eq!(settings.rank, Numbers::All);
+        let chosen = read(&[("KREC_RANK", "0"), ("KREC_ON", "fault"), ("KREC_MAX", "3")]).settings;
+        assert_eq!((chosen.max, chosen.rank), (Some(3), Numbers::Only(vec![0..=0])));
     }
 
     #[test]

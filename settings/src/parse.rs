@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use krec_capture::Size;
+use krec_capture::{Size, Unwanted};
 use regex::Regex;
 
-use crate::{Numbers, Start};
+use crate::{Numbers, On, Start};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -32,6 +32,17 @@ pub(crate) fn start(text: &str) -> Result<Start> {
         _ => word(text, &[("now", Start::Now), ("profiler", Start::Profiler)])
             .or(Err("expected now, profiler or file:PATH".into())),
     }
+}
+
+pub(crate) fn on(text: &str) -> Result<On> {
+    let on = || match text.split_once(':') {
+        None => word(text, &[("launch", On::Launch), ("fault", On::Fault)]),
+        Some((value, dtype)) => Ok(On::Value(
+            word(value, &[("nan", Unwanted::Nan), ("inf", Unwanted::Inf)])?,
+            word(dtype, &Unwanted::TYPES.map(|dtype| (dtype.name(), dtype)))?,
+        )),
+    };
+    on().or(Err("expected launch, fault, nan:TYPE or inf:TYPE, with f16, bf16, f32 or f64".into()))
 }
 
 pub(crate) fn range(text: &str) -> Result<RangeInclusive<u64>> {

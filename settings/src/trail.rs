@@ -24,11 +24,17 @@ pub enum Event {
     Skip(String),
     /// It captured a launch.
     Capture,
+    /// It watched a launch to its end.
+    Watched,
+    /// With this process id, it began to keep the memory of watched launches in this pack.
+    Pack(u32, String),
 }
 
 /// Adds `event` to the trail at `path`.
 pub fn append(path: &Path, event: &Event) -> io::Result<()> {
     let (word, text) = match event {
+        Event::Pack(pid, pack) => ("pack", &*format!("{pid} {pack}")),
+        Event::Watched => ("watched", ""),
         Event::GpuCall => ("gpu", ""),
         Event::OtherRank => ("rank", ""),
         Event::Unsupported => ("unsupported", ""),
@@ -49,6 +55,10 @@ pub fn read(path: &Path) -> io::Result<Vec<Event>> {
         ("kernel", name) => Some(Event::Kernel(name.into())),
         ("skip", reason) => Some(Event::Skip(reason.into())),
         ("capture", _) => Some(Event::Capture),
+        ("watched", _) => Some(Event::Watched),
+        ("pack", text) => text
+            .split_once(' ')
+            .and_then(|(pid, pack)| Some(Event::Pack(pid.parse().ok()?, pack.into()))),
         _ => None,
     };
     Ok(String::from_utf8_lossy(&fs::read(path)?).lines().filter_map(parse).collect())

@@ -80,7 +80,7 @@ pub static VARIABLES: &[Variable] = &[
     },
     variable! {
         "KREC_MAX", "N", max = |text| parse::number(text).map(Some),
-        "Captures per process [default: no limit]"
+        "Captures per process [default: no limit; 1 with --on]"
     },
     variable! {
         "KREC_DEVICE", "LIST|all", device = parse::numbers,
@@ -88,12 +88,17 @@ pub static VARIABLES: &[Variable] = &[
     },
     variable! {
         "KREC_RANK", "LIST|all", rank = parse::numbers,
-        "MPI, Slurm or torchrun ranks to capture on [default: 0]"
+        "MPI, Slurm or torchrun ranks to capture on [default: 0; all with --on]"
     },
     variable! {
         "KREC_START", "now|profiler|file:PATH", start = parse::start,
         "Select only between the profiler's start and stop calls, or while PATH exists \
          [default: now]"
+    },
+    variable! {
+        "KREC_ON", "launch|fault|nan:TYPE|inf:TYPE", on = parse::on,
+        "Watch every selected launch, and keep only one that faults or hangs, or that also makes \
+         a NaN or an infinity of the TYPE f16, bf16, f32 or f64 [default: launch]"
     },
     variable! {
         "KREC_MEMORY", "reachable|all|none", memory = |text| parse::word(text, &[

@@ -1,8 +1,10 @@
 //! Appends chunks to a pack.
 
-use std::collections::HashSet;
-use std::fs::File;
+mod sweep;
 
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, Hash};
@@ -13,13 +15,21 @@ use crate::{Error, Result, Size};
 pub struct StoreWriter {
     data: Tail,
     index: Tail,
-    stored: HashSet<Hash>,
+    stored: HashMap<Hash, Stored>,
+    rounds: sweep::Rounds,
     uncommitted: Vec<Entry>,
     limit: Size,
     used: Size,
 }
 
-/// A file that only grows. A failed write is overwritten by the next one.
+struct Stored {
+    offset: u64,
+    length: u64,
+    /// The last round that put it.
+    round: u64,
+}
+
+/// A file that grows at its end. A failed write is overwritten by the next one.
 struct Tail {
     file: File,
     path: PathBuf,
@@ -33,9 +43,17 @@ impl Tail {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        write_at(&self.file, bytes, self.length).map_err(Error::io("write", &self.path))?;
+        self.write(bytes, self.length)?;
         self.length += bytes.len() as u64;
         Ok(())
+    }
+
+    fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        write_at(&self.file, bytes, offset).map_err(Error::io("write", &self.path))
+    }
+
+    fn read(&self, bytes: &mut [u8], offset: u64) -> Result<()> {
+        self.file.read_exact_at(bytes, offset).map_err(Error::io("read", &self.path))
     }
 
     fn cut(&mut self, length: u64) {
@@ -51,7 +69,8 @@ impl StoreWriter {
         Ok(Self {
             data: Tail::create(data)?,
             index: Tail::create(index)?,
-            stored: HashSet::new(),
+            stored: HashMap::new(),
+            rounds: Default::default(),
             uncommitted: Vec::new(),
             limit: Size(u64::MAX),
             used: Size::ZERO,
@@ -77,21 +96,36 @@ impl StoreWriter {
     }
 
     pub(crate) fn has(&self, hash: Hash) -> bool {
-        self.stored.contains(&hash)
+        self.stored.contains_key(&hash)
     }
 
     /// Stores `chunk`, unless it is zeros or is stored already.
     pub fn put_chunk(&mut self, chunk: &[u8]) -> Result<Hash> {
         debug_assert!(chunk.len() <= CHUNK_SIZE);
         let hash = Hash::of(chunk);
-        if hash != Hash::ZEROS && !self.stored.contains(&hash) {
+        if let Some(stored) = self.stored.get_mut(&hash) {
+            self.rounds.touch(stored);
+        } else if hash != Hash::ZEROS {
             self.spend(Size::of(chunk) + Size(Entry::SIZE as u64))?;
             let entry = Entry { hash, offset: self.data.length, length: chunk.len() as u64 };
             self.data.append(chunk)?;
-            self.stored.insert(hash);
+            let stored = Stored { offset: entry.offset, length: entry.length, round: 0 };
+            self.rounds.touch(self.stored.entry(hash).or_insert(stored));
             self.uncommitted.push(entry);
         }
         Ok(hash)
+    }
+
+    /// Fills `chunk` with the one that was put as `hash`, and has not been dropped since.
+    pub fn read_chunk(&self, hash: Hash, chunk: &mut [u8]) -> Result<()> {
+        match self.stored.get(&hash) {
+            Some(stored) => self.data.read(chunk, stored.offset),
+            None if hash == Hash::ZEROS => {
+                chunk.fill(0);
+                Ok(())
+            }
+            None => Err(Error::damaged(&self.data.path, format!("it has no chunk {hash:?}"))),
+        }
     }
 
     /// Stores the tree over a blob's chunks, and returns its root.

@@ -148,7 +148,7 @@ impl Append<'_> {
     /// stopped while memory is copied. Otherwise that is left to the helper.
     fn capture(&self, pass: &Pass, queue: &Arc<Queue>, selected: Selected) -> bool {
         let (recorder, make) = (self.recorder, || queue.call(|| self.call.forward() == 0));
-        if !recorder.saves_memory() {
+        if !recorder.pauses() {
             return recorder.capture(pass, selected, &self.launch, make);
         }
         let pause = match self.begin_pause_on(pass, queue) {
@@ -222,7 +222,7 @@ impl Append<'_> {
     fn to_regular(&self, list: &List) -> Status {
         let (recorder, launch) = (self.recorder, &self.launch);
         let (is_candidate, needs_pause) = match self.groups {
-            Groups::Known(_) => (recorder.selector.may_select(launch), recorder.saves_memory()),
+            Groups::Known(_) => (recorder.selector.may_select(launch), recorder.pauses()),
             Groups::At(_) => (recorder.selector.admits(launch), true),
         };
         let mut contents = list.contents.lock();
@@ -324,7 +324,7 @@ fn plan(recorder: &'static Recorder, pass: &Pass, frozen: &Frozen, is_paused: bo
         match decision {
             Decision::Pass => {}
             Decision::Capture(selected) if is_paused => plan = Plan::Capture(selected),
-            Decision::Capture(selected) if recorder.saves_memory() => {
+            Decision::Capture(selected) if recorder.pauses() => {
                 recorder.skip(&selected, &why_not())
             }
             Decision::Capture(selected) => drop(recorder.capture(pass, selected, &launch, || true)),

@@ -9,17 +9,23 @@ use krec_capture::{
 use krec_device::ErrorKind;
 
 use super::backend::{Context, Description, Failure, LastWords, Launch};
-use super::gate::Pass;
+use super::gate::{Closed, Pass};
 use super::select::{Selected, Site};
 use super::snapshot::Snapshot;
 use super::survey::Globals;
 use super::{PATIENCE, Recorder};
 
 /// A capture whose prologue is on disk, and whose kernel has yet to end.
-struct Begun {
-    descriptor: Descriptor,
-    snapshot: Snapshot,
-    site: Arc<Site>,
+pub(super) struct Begun {
+    pub descriptor: Descriptor,
+    pub snapshot: Snapshot,
+    pub site: Arc<Site>,
+}
+
+/// A launch that is about to start, and where.
+pub(super) struct Scene {
+    pub context: Arc<dyn Context>,
+    pub description: Description,
 }
 
 impl Recorder {
@@ -31,29 +37,15 @@ impl Recorder {
         launch: &impl Launch,
         make: impl FnOnce() -> bool,
     ) -> bool {
-        let timeout = self.settings.timeout;
-        let saves_memory = self.saves_memory();
+        if self.settings.watches() {
+            return self.watch(pass, selected, launch, make);
+        }
+        let (timeout, saves_memory) = (self.settings.timeout, self.saves_memory());
         let begun = self.output.check_open().and_then(|()| {
-            let context = launch.context()?;
-            context.check_available()?;
-            let (closed, alone) = match launch.is_paused() {
-                true => pass.close_regardless(timeout.min(PATIENCE)),
-                false => (pass.close(timeout)?, Ok(())),
-            };
-            // Another thread may have taken the last place while this one waited.
-            if !self.selector.has_room(&selected.site) {
+            let Some((scene, closed)) = self.pause(pass, &selected, launch)? else {
                 return Ok(None);
-            }
-            if saves_memory {
-                let peers = self.memory.peers_of(&*context);
-                [&context]
-                    .into_iter()
-                    .chain(&peers)
-                    .try_for_each(|user| user.drain(timeout, true))?;
-            }
-            let mut description = launch.describe()?;
-            description.warnings.extend(alone.is_err().then(|| NOT_ALONE.into()));
-            Ok(Some((self.before(&selected, context, description, launch.call_stack())?, closed)))
+            };
+            Ok(Some((self.before(&selected, &scene, launch.call_stack(), |_| ())?, closed)))
         });
 
         let prologue = begun.as_ref().ok().and_then(Option::as_ref).filter(|_| saves_memory);
@@ -63,10 +55,7 @@ impl Recorder {
         let ended = watch.map_or(Ok(()), |_watch| launch.wait(timeout));
         match begun {
             Ok(Some((begun, closed))) => {
-                // A driver that is set to launch synchronously reports a fault from the launch
-                // itself.
-                let ran =
-                    accepted || ended.as_ref().is_err_and(|error| error.kind == ErrorKind::Fault);
+                let ran = has_run(accepted, &ended);
                 if ran {
                     self.after(begun, ended);
                     // Starting a thread takes the loader's lock, which a held constructor may have.
@@ -87,24 +76,52 @@ impl Recorder {
         }
     }
 
+    /// Holds other threads, and lets queued work finish. `None` if the launch is no longer wanted.
+    pub(super) fn pause<'a>(
+        &self,
+        pass: &'a Pass,
+        selected: &Selected,
+        launch: &impl Launch,
+    ) -> Result<Option<(Scene, Closed<'a>)>, Failure> {
+        let (timeout, context) = (self.settings.timeout, launch.context()?);
+        context.check_available()?;
+        let (closed, alone) = match launch.is_paused() {
+            true => pass.close_regardless(timeout.min(PATIENCE)),
+            false => (pass.close(timeout)?, Ok(())),
+        };
+        // Another thread may have taken the last place while this one waited.
+        if !self.selector.has_room(&selected.site) {
+            return Ok(None);
+        }
+        if self.pauses() {
+            let peers = self.memory.peers_of(&*context);
+            [&context].into_iter().chain(&peers).try_for_each(|user| user.drain(timeout, true))?;
+        }
+        let mut description = launch.describe()?;
+        description.warnings.extend(alone.is_err().then(|| NOT_ALONE.into()));
+        Ok(Some((Scene { context, description }, closed)))
+    }
+
     /// Gives up on a selected launch.
     pub fn skip(&self, selected: &Selected, failure: &Failure) {
-        if !matches!(failure, Failure::Later(_)) {
+        if self.settings.watches() {
+            self.watch.note_failure(&selected.site, failure);
+        } else if !matches!(failure, Failure::Later(_)) {
             self.selector.spend(&selected.site, false);
         }
         self.ledger.skip(&selected.site.kernel, failure);
     }
 
     /// Puts the capture on disk as it stands before the launch, so that it outlives a crash.
-    fn before(
+    /// `amend` has the last word on its descriptor.
+    pub(super) fn before(
         &self,
         selected: &Selected,
-        context: Arc<dyn Context>,
-        description: Description,
+        Scene { context, description }: &Scene,
         call_stack: Vec<Frame>,
+        amend: impl FnOnce(&mut Descriptor),
     ) -> Result<Begun, Failure> {
-        let Description { image, arguments, attributes, globals, unused_globals, mut warnings } =
-            description;
+        let Description { image, arguments, attributes, mut warnings, .. } = description.clone();
         let (site, device) = (&selected.site, context.device());
         warnings.extend(self.ledger.caveats());
         warnings.extend(crate::interpose::bypass::warnings());
@@ -140,22 +157,18 @@ impl Recorder {
                 reduction: None,
             };
             if self.saves_memory() {
-                let globals = Globals {
-                    image_serial: image.serial,
-                    placed: &globals,
-                    unused: &unused_globals,
-                };
                 snapshot.prologue(
                     writer.store(),
                     &mut descriptor,
                     &self.memory,
-                    &globals,
-                    self.handles.search(&context, &image, &site.kernel),
+                    &Globals::of(description),
+                    self.handles.search(context, &image, &site.kernel),
                     &self.settings,
                 )?;
                 descriptor.status = Status::NoEpilogue;
                 warn_of_memory(&mut descriptor);
             }
+            amend(&mut descriptor);
             writer.publish(&descriptor)?;
             Ok(descriptor)
         })?;
@@ -179,7 +192,7 @@ impl Recorder {
     }
 
     /// Completes the capture with the epilogue, or with the reason why there is none.
-    fn after(&'static self, begun: Begun, ended: krec_device::Result<()>) {
+    pub(super) fn after(&self, begun: Begun, ended: krec_device::Result<()>) -> Descriptor {
         let Begun { mut descriptor, mut snapshot, site } = begun;
         let mut add_epilogue = || {
             self.output.write(|writer| {
@@ -227,12 +240,21 @@ impl Recorder {
         if replaces {
             self.ledger.drop_oldest(&site, &self.output);
         }
+        descriptor
     }
+}
+
+/// A driver that is set to launch synchronously reports a fault from the launch itself.
+pub(super) fn has_run(accepted: bool, ended: &krec_device::Result<()>) -> bool {
+    accepted || ended.as_ref().is_err_and(|error| error.kind == ErrorKind::Fault)
 }
 
 /// Returns the warning that goes with the mark.
 fn mark_faulted(descriptor: &mut Descriptor, error: &str) -> String {
-    (descriptor.status, descriptor.symptom) = (Status::Faulted, Some(Symptom::Fault));
+    descriptor.symptom = Some(Symptom::Fault);
+    if descriptor.status != Status::NoMemory {
+        descriptor.status = Status::Faulted;
+    }
     format!("the kernel faulted with {error}")
 }
 

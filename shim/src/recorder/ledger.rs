@@ -16,7 +16,9 @@ use super::select::Site;
 use crate::lifecycle::leave_trail;
 
 /// How long the exit waits for another thread's capture.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
+/// A reason may quote an address, and a watch goes on after each failure.
+const MOST_REASONS: usize = 100;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -43,7 +45,7 @@ struct Captured {
     occurrences: u64,
 }
 
-fn shown(kernel: &str) -> String {
+pub(super) fn shown(kernel: &str) -> String {
     printable(&demangle(kernel), 100)
 }
 
@@ -63,7 +65,10 @@ impl Ledger {
 
     /// Counts a selected launch that was not captured. Each reason is said once.
     pub(super) fn skip(&self, kernel: &str, failure: &Failure) {
-        let (reason, mut entries) = (failure.to_string(), self.entries.lock());
+        let (mut reason, mut entries) = (failure.to_string(), self.entries.lock());
+        if entries.skips.len() >= MOST_REASONS && !entries.skips.contains_key(&reason) {
+            reason = format!("another reason than the first {MOST_REASONS}");
+        }
         if !entries.skips.contains_key(&reason) {
             let passing = matches!(failure, Failure::Later(_));
             let level = if passing { log::Level::Info } else { log::Level::Warn };

@@ -2,9 +2,11 @@
 //!
 //! One launch passes the [`gate`], and [`select`] decides on it. If it is selected, [`capture`]
 //! takes the steps before and after it: [`reach`] chooses among the buffers that [`memory`] tracks,
-//! [`snapshot`] stores them, and the [`ledger`] notes the result for the report.
+//! [`snapshot`] stores them, and the [`ledger`] notes the result for the report. With `KREC_ON`,
+//! [`watch`] takes those steps, and keeps only a launch that misbehaves.
 
 pub mod backend;
+mod backoff;
 mod buffers;
 mod capture;
 pub mod gaps;
@@ -22,6 +24,7 @@ mod select;
 mod sharing;
 mod snapshot;
 mod survey;
+mod watch;
 
 use std::sync::Once;
 use std::time::{Duration, Instant};
@@ -50,6 +53,7 @@ pub struct Recorder {
     gate: Gate,
     has_counter: Once,
     output: Output,
+    watch: watch::Watch,
     /// Which launches are captured.
     pub selector: Selector,
     /// The application's allocations, and the arenas that serve them.
@@ -75,6 +79,7 @@ impl Recorder {
             has_counter: Once::new(),
             selector: Selector::new(settings.clone()),
             output: Output::new(&settings),
+            watch: Default::default(),
             memory: Allocations::new(settings.clone(), job),
             handles: Default::default(),
             ledger: Ledger::default(),
@@ -97,8 +102,12 @@ impl Recorder {
         self.gate.enter(work)
     }
 
-    /// Whether a capture needs the device to stand still.
-    pub fn saves_memory(&self) -> bool {
+    /// Whether a selected launch needs the device to stand still before it and after it.
+    pub fn pauses(&self) -> bool {
+        self.saves_memory() || self.settings.watches()
+    }
+
+    fn saves_memory(&self) -> bool {
         self.settings.memory != Memory::None
     }
 
@@ -167,11 +176,11 @@ impl Recorder {
     pub fn finish(&self) {
         // A library may have bypassed every launch, and so have left no capture to warn in.
         crate::interpose::bypass::warnings();
+        let watched = self.settings.watches().then(|| self.end_watch());
         self.ledger.settle(&self.output, true);
-        if self.settings.report {
-            crate::lifecycle::say(
-                &self.ledger.report(&self.settings.dir, self.selector.launches()),
-            );
+        let report = self.ledger.report(&self.settings.dir, self.selector.launches());
+        if self.settings.report && !report.is_empty() {
+            crate::lifecycle::say(&(watched.unwrap_or_default() + &report));
         }
     }
 }

@@ -4,17 +4,25 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use krec_capture::store::{CHUNK_SIZE, StoreWriter};
 use krec_capture::{Capture, Descriptor, RecordingWriter, Size};
 use krec_settings::Settings;
+use krec_settings::trail::Event;
 use parking_lot::Mutex;
 
 use super::backend::Failure;
+use super::ledger::PATIENCE;
+use crate::lifecycle::leave_trail;
 
 const LARGEST_DEFAULT_LIMIT: Size = Size::gib(100);
+/// The chunks that a watch keeps beyond as many as the program's memory has: images and trees.
+const SPARE_CHUNKS: usize = 256;
 
 pub struct Output {
     directory: PathBuf,
     chosen_limit: Option<Size>,
+    /// A watch outlasts a failure to write.
+    watches: bool,
     writer: Mutex<Option<(RecordingWriter, Size)>>,
     stopped: OnceLock<String>,
     /// The size of the pack when it was last compacted.
@@ -27,6 +35,7 @@ impl Output {
         Self {
             directory: settings.dir.clone(),
             chosen_limit: settings.disk_limit,
+            watches: settings.watches(),
             writer,
             stopped,
             live,
@@ -49,10 +58,37 @@ impl Output {
             writer.store().set_limit(used, *limit);
             work(writer).inspect_err(|_| writer.store().roll_back())
         });
-        if let Err(Failure::Disk(reason)) = &result {
-            let _ = self.stopped.set(reason.clone());
+        match result {
+            Err(Failure::Disk(reason)) if self.watches => Err(Failure::Other(reason)),
+            Err(Failure::Disk(reason)) => {
+                let _ = self.stopped.set(reason.clone());
+                Err(Failure::Disk(reason))
+            }
+            result => result,
         }
-        result
+    }
+
+    /// Runs `work` on the pack, if there is one.
+    pub fn with_store<T>(&self, work: impl FnOnce(&mut StoreWriter) -> T) -> Option<T> {
+        self.writer.lock().as_mut().map(|(writer, _)| work(writer.store()))
+    }
+
+    /// Withdraws the capture of a launch that behaved. Its chunks stay for a while, since later
+    /// launches have most of them too; the program's memory has `surveyed` chunks in all.
+    pub fn acquit(&self, descriptor: &Descriptor, surveyed: usize) -> krec_capture::Result<()> {
+        let Some((writer, limit)) = &mut *self.writer.lock() else { return Ok(()) };
+        writer.withdraw(descriptor.file_name())?;
+        // A share of what other processes leave, so that all of them together stay in the limit.
+        let room = (limit.0 + writer.store().size().0).saturating_sub(writer.used().0) / 4;
+        writer.store().end_round((surveyed + SPARE_CHUNKS).min(room as usize / CHUNK_SIZE))
+    }
+
+    /// Drops all that no capture of a watch needs, at exit.
+    pub fn tidy(&self) -> krec_capture::Result<()> {
+        let mut slot = self.writer.try_lock_for(PATIENCE);
+        let Some(Some((writer, _))) = slot.as_deref_mut() else { return Ok(()) };
+        writer.store().drop_loose()?;
+        RecordingWriter::remove_if_unused(&self.directory, writer.pack())
     }
 
     /// Writes a new count into a descriptor, and says whether it could within `patience`. Another
@@ -84,6 +120,9 @@ impl Output {
 
     fn open(&self) -> Result<(RecordingWriter, Size), Failure> {
         let writer = RecordingWriter::create(&self.directory)?;
+        if self.watches {
+            leave_trail(&Event::Pack(std::process::id(), writer.pack().into()));
+        }
         let limit = self.chosen_limit.unwrap_or_else(|| {
             let free = rustix::fs::statvfs(&self.directory)
                 .map(|fs| fs.f_bavail.saturating_mul(fs.f_frsize));

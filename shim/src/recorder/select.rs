@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::backend::Launch;
+use super::backoff::Backoff;
 use super::region::Region;
 use crate::lifecycle::leave_trail;
 
@@ -53,6 +54,8 @@ struct Kernel {
 pub struct Site {
     pub kernel: Arc<str>,
     pub shape: Shape,
+    /// The failures to watch it.
+    pub(super) failures: Backoff,
     /// How many of its launches have been captured, or given up on; with `KREC_LAST`, only the latter.
     tried: AtomicU64,
     /// How many captures there are of its kernel, in all shapes.
@@ -299,11 +302,12 @@ impl KernelMemo {
 
 impl Kernel {
     fn site(&self, shape: Shape) -> Arc<Site> {
-        let (tried, tallies) = Default::default();
+        let (failures, tried, tallies) = Default::default();
         let new = || {
             Arc::new(Site {
                 kernel: self.name.clone(),
                 shape,
+                failures,
                 tried,
                 kept: self.kept.clone(),
                 tallies,

@@ -3,9 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use krec_capture::element::ElementType;
 use krec_capture::store::{CHUNK_SIZE, Hash, StoreWriter};
-use krec_capture::{Address, Buffer, BufferId, BufferKind, Descriptor, Global, Range, Size};
-
+use krec_capture::{
+    Address, Argument, Buffer, BufferId, BufferKind, Descriptor, Global, NonFinite, Range, Size,
+    Unwanted,
+};
 use krec_image::Relocation;
 use krec_settings::{Memory, Settings};
 
@@ -28,6 +31,10 @@ pub struct Snapshot {
     sharing: Sharing,
     arrays: Arrays,
     piece: Vec<u8>,
+    /// The chunks of each buffer and global, as it was last saved.
+    chunks: HashMap<BufferId, Vec<Hash>>,
+    /// How many chunks all the memory has that a launch could have reached.
+    pub surveyed: usize,
 }
 
 impl Snapshot {
@@ -38,6 +45,8 @@ impl Snapshot {
             sharing: Sharing::default(),
             arrays: Arrays::default(),
             piece: Vec::new(),
+            chunks: HashMap::new(),
+            surveyed: 0,
         }
     }
 
@@ -55,6 +64,8 @@ impl Snapshot {
         let Survey { regions, surroundings, owners, sharing } =
             Survey::new(&*self.context, memory, globals, &descriptor.arguments)?;
         (self.owners, self.sharing) = (owners, sharing);
+        self.surveyed =
+            regions.iter().map(|it| it.range.size.as_usize().div_ceil(CHUNK_SIZE)).sum();
         let granule = self.context.device().granule().unwrap_or(USUAL_GRANULE);
         let mut reach = Reach::new(regions.clone(), granule);
         reach.follow_arguments(&mut descriptor.arguments, &surroundings);
@@ -80,15 +91,7 @@ impl Snapshot {
                 reach.follow_memory(address, bytes);
                 search.in_memory(region, address, bytes, &mut reach);
             };
-            let prologue = self.save(store, id, range, follow)?;
-            let buffer = Buffer {
-                id,
-                kind,
-                address: range.start,
-                size: range.size,
-                prologue,
-                epilogue: None,
-            };
+            let buffer = region.holding(self.save(store, id, range, follow)?);
             if kind == BufferKind::Global {
                 let global = by_address[&range.start];
                 let loader_slots =
@@ -120,8 +123,50 @@ impl Snapshot {
         self.arrays.epilogue(store, descriptor)
     }
 
+    /// The elements of `buffers` that have become `value` since the prologue. Nothing is stored.
+    pub fn find(
+        &mut self,
+        store: &StoreWriter,
+        buffers: &[Buffer],
+        (value, dtype): (Unwanted, ElementType),
+    ) -> Result<Option<NonFinite>, Failure> {
+        let (mut found, mut before) = (None, Vec::new());
+        for buffer in buffers {
+            let mut hashes = self.chunks.remove(&buffer.id).into_iter().flatten().enumerate();
+            for piece in buffer.range().pieces(PIECE) {
+                self.fetch(buffer.id, piece)?;
+                let chunks = self.piece.chunks(CHUNK_SIZE).zip(&mut hashes);
+                for (after, (index, hash)) in chunks.filter(|(it, (_, then))| Hash::of(it) != *then)
+                {
+                    before.resize(after.len(), 0);
+                    store.read_chunk(hash, &mut before)?;
+                    for at in value.made(dtype, &before, after) {
+                        let (buffer, offset) = (buffer.id, Size((index * CHUNK_SIZE + at) as u64));
+                        let first = NonFinite { value, dtype, count: 0, buffer, offset };
+                        found.get_or_insert(first).count += 1;
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
     fn owner(&self, id: BufferId) -> &Arc<dyn Context> {
         self.owners.get(&id).unwrap_or(&self.context)
+    }
+
+    /// Copies `piece` of the buffer `id` to the host.
+    fn fetch(&mut self, id: BufferId, piece: Range) -> Result<(), Failure> {
+        let owner = self.owner(id).clone();
+        self.piece.resize(piece.size.as_usize(), 0);
+        let seams = self.sharing.seams.range(piece.start + Size(1)..piece.end());
+        let mut from = piece.start;
+        for &to in seams.chain([&piece.end()]) {
+            let part = (from - piece.start).as_usize()..(to - piece.start).as_usize();
+            owner.device().read(from, &mut self.piece[part])?;
+            from = to;
+        }
+        Ok(())
     }
 
     fn save(
@@ -131,16 +176,9 @@ impl Snapshot {
         range: Range,
         mut look: impl FnMut(Address, &[u8]),
     ) -> Result<Hash, Failure> {
-        let (owner, mut chunks) = (self.owner(id).clone(), Vec::new());
+        let mut chunks = Vec::new();
         for piece in range.pieces(PIECE) {
-            self.piece.resize(piece.size.as_usize(), 0);
-            let seams = self.sharing.seams.range(piece.start + Size(1)..piece.end());
-            let mut from = piece.start;
-            for &to in seams.chain([&piece.end()]) {
-                let part = (from - piece.start).as_usize()..(to - piece.start).as_usize();
-                owner.device().read(from, &mut self.piece[part])?;
-                from = to;
-            }
+            self.fetch(id, piece)?;
             // The unused part of a pool repeats itself, and has no pointer that was not seen.
             let mut is_new = false;
             for chunk in self.piece.chunks(CHUNK_SIZE) {
@@ -152,6 +190,7 @@ impl Snapshot {
                 look(piece.start, &self.piece);
             }
         }
+        self.chunks.insert(id, chunks.clone());
         Ok(store.put_tree(chunks)?)
     }
 
@@ -193,5 +232,35 @@ impl Snapshot {
             ));
         }
         Ok(slots)
+    }
+}
+
+/// Marks the pointers of a launch whose memory is not saved, and lists what they point to. The
+/// status `no-memory` says that the contents of those are not known.
+pub fn outline(descriptor: &mut Descriptor, survey: Survey, globals: &Globals) {
+    let mut reach = Reach::new(survey.regions, USUAL_GRANULE);
+    reach.follow_arguments(&mut descriptor.arguments, &survey.surroundings);
+    let pointers = Argument::pointers(&descriptor.arguments);
+    let named: HashSet<_> =
+        pointers.iter().filter_map(|it| Some(it.target.captured()?.0)).collect();
+    let regions = std::iter::from_fn(|| reach.next()).filter(|it| named.contains(&it.id));
+    for region in regions {
+        let buffer = region.holding(Hash::ZEROS);
+        match globals.placed.iter().find(|(_, range)| range.start == buffer.address) {
+            Some((global, _)) => descriptor.globals.push(Global {
+                name: global.name.clone(),
+                buffer,
+                loader_slots: Vec::new(),
+            }),
+            None => descriptor.buffers.push(buffer),
+        }
+    }
+    descriptor.buffers.sort_by_key(|buffer| buffer.address);
+}
+
+impl Region {
+    fn holding(self, prologue: Hash) -> Buffer {
+        let Self { id, kind, range } = self;
+        Buffer { id, kind, address: range.start, size: range.size, prologue, epilogue: None }
     }
 }

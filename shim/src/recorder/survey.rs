@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use krec_capture::{Address, Argument, BufferId, BufferKind, Range, Size};
 
-use super::backend::{Context, same};
+use super::backend::{Context, Description, same};
 use super::buffers::{Buffer, Lifetime, Unseen};
 use super::mappings::{Nature, Piece};
 use super::memory::{Allocations, Domain};
@@ -16,6 +16,13 @@ pub struct Globals<'a> {
     pub image_serial: u64,
     pub placed: &'a [(krec_image::Global, Range)],
     pub unused: &'a HashSet<Address>,
+}
+
+impl<'a> Globals<'a> {
+    pub fn of(description: &'a Description) -> Self {
+        let Description { image, globals, unused_globals, .. } = description;
+        Self { image_serial: image.serial, placed: globals, unused: unused_globals }
+    }
 }
 
 /// The buffers of contexts other than the launch's, each with its own.
@@ -92,13 +99,13 @@ impl Sharing {
 }
 
 impl Survey {
-    /// Surveys the memory for a launch in `context`.
-    pub fn new(
+    /// Surveys what the hooks have seen, and asks nothing of the driver, which may be past answering.
+    pub fn of_known(
         context: &dyn Context,
         memory: &Allocations,
         globals: &Globals,
         arguments: &[Argument],
-    ) -> krec_device::Result<Self> {
+    ) -> Self {
         let (mut owners, mut sharing) = (Owners::new(), Sharing::default());
         let mut regions =
             sharing.add_runs(&memory.mappings.readable_by(Domain::of(context)), memory);
@@ -106,7 +113,7 @@ impl Survey {
         let mut buffers = memory.buffers();
         // Those of the image's own globals that the application has looked up are buffers too.
         let own_globals: HashSet<_> = globals.placed.iter().map(|(_, range)| range.start).collect();
-        let mut words = Argument::lay_out(arguments);
+        let words = Argument::lay_out(arguments);
         // Pinned memory with two addresses is captured at those that the arguments use, or else at
         // the device's, which is tracked first. Two copies would differ after a write to one.
         let is_named = |range: Range| Address(0).words(&words).any(|(_, it)| range.contains(it));
@@ -132,9 +139,24 @@ impl Survey {
             let id = buffers.id_of(Unseen::Global(range.start, globals.image_serial));
             regions.push(Region { id, kind: BufferKind::Global, range });
         }
-        let freed = buffers.freed();
-        drop(buffers);
+        Self {
+            regions,
+            surroundings: Surroundings { plans, freed: buffers.freed() },
+            owners,
+            sharing,
+        }
+    }
 
+    /// Surveys the memory for a launch in `context`.
+    pub fn new(
+        context: &dyn Context,
+        memory: &Allocations,
+        globals: &Globals,
+        arguments: &[Argument],
+    ) -> krec_device::Result<Self> {
+        let mut survey = Self::of_known(context, memory, globals, arguments);
+        let Self { regions, surroundings: Surroundings { plans, .. }, .. } = &mut survey;
+        let mut words = Argument::lay_out(arguments);
         // Not every allocation passes a hook, so the driver is asked about the other addresses.
         // That includes what a global pointer holds: HIP allocates its managed variables by itself.
         let is_pointer =
@@ -156,6 +178,6 @@ impl Survey {
                 regions.push(Region { id, kind: BufferKind::Device, range });
             }
         }
-        Ok(Self { regions, surroundings: Surroundings { plans, freed }, owners, sharing })
+        Ok(survey)
     }
 }

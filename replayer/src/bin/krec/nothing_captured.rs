@@ -17,10 +17,15 @@ pub fn explain(events: &[Event], settings: &Settings) -> Vec<String> {
             Event::Kernel(name) => drop(kernels.insert(name.as_str())),
             Event::Skip(reason) => drop(skips.insert(reason.as_str())),
             Event::GpuCall | Event::OtherRank | Event::Unsupported => {}
+            Event::Watched | Event::Pack(..) => {}
         }
     }
-    let reason = if !skips.is_empty() {
-        format!("every selected launch was skipped: {}", Vec::from_iter(skips).join("; "))
+    let skips = Vec::from_iter(skips).join("; ");
+    let reason = if events.contains(&Event::Watched) {
+        let others = if skips.is_empty() { "" } else { ", but some were skipped: " };
+        format!("no watched launch misbehaved{others}{skips}")
+    } else if !skips.is_empty() {
+        format!("every selected launch was skipped: {skips}")
     } else if !kernels.is_empty() {
         return none_selected(kernels.into_iter().collect(), settings);
     } else if events.contains(&Event::Unsupported) {

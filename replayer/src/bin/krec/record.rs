@@ -8,8 +8,10 @@ use std::process::Command;
 use std::{env, io};
 
 use clap::{Arg, ArgMatches, value_parser};
+use krec_capture::RecordingWriter;
 use krec_replay::SHIM_FILE;
-use krec_settings::{Job, Reading, Settings, Start, VARIABLES, Variable, trail};
+use krec_settings::trail::Event;
+use krec_settings::{Job, Reading, Settings, Start, VARIABLES, Variable, shell, trail};
 
 use crate::exit::{Exit, Failure, say};
 use crate::{nothing_captured, shim_path, supervise};
@@ -61,17 +63,20 @@ impl Flags {
     /// The settings that the shim will read: these flags, over the environment.
     fn settings(&self) -> Result<Settings, Failure> {
         let is_replaced = |name: &OsStr| self.0.iter().any(|(variable, _)| variable.name == name);
-        let Reading { mut settings, mut errors, warnings } =
-            Settings::read(env::vars_os().filter(|(name, _)| !is_replaced(name)));
+        let mut variables: Vec<_> = env::vars_os().filter(|(name, _)| !is_replaced(name)).collect();
+        let mut bad_flags = Vec::new();
         for (variable, value) in self.0.iter().filter(|(_, value)| !value.is_empty()) {
-            if let Err(problem) = variable.apply(&mut settings, value) {
-                errors.push(format!(
+            match variable.apply(&mut Settings::default(), value) {
+                Ok(()) => variables.push((variable.name.into(), value.clone())),
+                Err(problem) => bad_flags.push(format!(
                     "bad value {value:?} for --{} ({}): {problem}",
                     variable.flag(),
                     variable.name
-                ));
+                )),
             }
         }
+        let Reading { settings, mut errors, warnings } = Settings::read(variables);
+        errors.extend(bad_flags);
         if !errors.is_empty() {
             return Err(Failure::usage(errors.join("; ")));
         }
@@ -90,6 +95,13 @@ pub fn run(Arguments { flags, command: words }: Arguments) -> Result<Exit, Failu
     command.env("KREC_DIR", &settings.dir);
     if let Start::File(path) = &settings.start {
         command.env("KREC_START", [OsStr::new("file"), path.as_ref()].join(OsStr::new(":")));
+    }
+    if settings.watches() {
+        let krec = env::args_os().next().unwrap_or("krec".into());
+        let line = shell::line([krec, "record".into(), "--".into()].iter().chain(&words));
+        // A longer one could make the environment too large to start the program with.
+        command
+            .env(shell::VARIABLE, if line.len() < 32 << 10 { &line } else { "krec record -- CMD" });
     }
     preload(&mut command, &shim_path::find()?)?;
     // Without a trail the recording is the same, and only an empty one goes unexplained.
@@ -110,6 +122,7 @@ pub fn run(Arguments { flags, command: words }: Arguments) -> Result<Exit, Failu
     })?;
     // A rank on another machine cannot reach the trail, but its captures show in the directory.
     let events = trail.and_then(|trail| trail::read(trail.path()).ok());
+    events.iter().flatten().for_each(|event| tidy(event, &settings.dir));
     // Under a launcher there is one of these commands for each rank.
     let job = Job::current();
     let events = events.filter(|_| !job.has_peers || settings.rank.contains(job.rank));
@@ -118,6 +131,16 @@ pub fn run(Arguments { flags, command: words }: Arguments) -> Result<Exit, Failu
         nothing_captured::explain(&events, &settings).into_iter().for_each(say);
     }
     supervise::end_as(status)
+}
+
+/// Removes the pack of a watch whose process has ended without its exit handlers.
+fn tidy(event: &Event, directory: &Path) {
+    if let Event::Pack(pid, pack) = event
+        && !Path::new(&format!("/proc/{pid}")).exists()
+        && let Err(error) = RecordingWriter::remove_if_unused(directory, pack)
+    {
+        say(format!("warning: the memory of launches that behaved is left behind: {error}"));
+    }
 }
 
 /// Adds the shim after the user's own preloads, since a sanitizer insists on being first.

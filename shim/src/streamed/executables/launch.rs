@@ -60,7 +60,7 @@ impl Executable {
         let is_wanted = || self.kernels(request).any(|(_, it)| recorder.selector.may_select(&it));
         let replica = self.replica.as_ref().map_err(|&why| Failure::Later(why));
         let failure = match state.graphs.check_none().and(replica) {
-            Ok(replica) if recorder.saves_memory() && is_wanted() => match request.context() {
+            Ok(replica) if recorder.pauses() && is_wanted() => match request.context() {
                 Ok(_) => return self.launch_in_pieces(request, pass, replica),
                 Err(error) => error.into(),
             },
@@ -68,7 +68,7 @@ impl Executable {
             Err(failure) => failure,
         };
         call.then(|| {
-            self.count(request, |selected, _, launch| match recorder.saves_memory() {
+            self.count(request, |selected, _, launch| match recorder.pauses() {
                 true => recorder.skip(&selected, &failure),
                 false => _ = recorder.capture(pass, selected, launch, || true),
             })
@@ -106,6 +106,7 @@ impl Executable {
                 if is_spoilt {
                     return Err(Failure::Later("an earlier part of its graph failed or timed out"));
                 } else if !pieces.has_started() {
+                    recorder.check_patience()?;
                     finish_queued_work(request, pass)?;
                 }
                 Ok(pieces.advance_to(at, pass)?)
