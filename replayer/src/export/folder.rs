@@ -1,0 +1,71 @@
+//! A folder whose files appear only when all of them have been written.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use krec_capture::Size;
+use tempfile::TempDir;
+
+use crate::{Error, Result};
+
+pub struct Folder<'a> {
+    target: &'a Path,
+    /// Inside a target that exists, which may be a mount point or someone's working directory; or
+    /// else beside it.
+    draft: TempDir,
+    exists: bool,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(target: &'a Path) -> Result<Self> {
+        let exists = match fs::read_dir(target).map(|mut entries| entries.next()) {
+            Ok(None) => true,
+            Ok(Some(_)) => {
+                let target = target.display();
+                return Err(Error::Input(format!("{target} is not empty; name a new folder")));
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => false,
+            Err(error) => return Err(failed(target, error)),
+        };
+        let home = if exists { target } else { target.parent().unwrap_or(target) };
+        let mut draft = tempfile::Builder::new();
+        draft.prefix(".krec-export-").permissions(Permissions::from_mode(0o777));
+        let draft = fs::create_dir_all(home).and_then(|()| draft.tempdir_in(home));
+        Ok(Self { target, draft: draft.map_err(|error| failed(target, error))?, exists })
+    }
+
+    /// Where the file `name` is written for now.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.draft.path().join(name)
+    }
+
+    pub fn failed(&self, name: &str, error: io::Error) -> Error {
+        failed(&self.target.join(name), error)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
+        fs::write(self.path(name), bytes).map_err(|error| self.failed(name, error))
+    }
+
+    /// Puts the files in their place, and gives their size.
+    pub fn finish(self) -> Result<Size> {
+        let publish = || {
+            let files = fs::read_dir(&self.draft)?.collect::<io::Result<Vec<_>>>()?;
+            let sizes = files.iter().map(|file| Ok(Size(file.metadata()?.len())));
+            let size = sizes.sum::<io::Result<Size>>()?;
+            match self.exists {
+                true => (files.iter())
+                    .try_for_each(|it| fs::rename(it.path(), self.target.join(it.file_name())))?,
+                false => fs::rename(&self.draft, self.target)?,
+            }
+            Ok(size)
+        };
+        publish().map_err(|error| failed(self.target, error))
+    }
+}
+
+fn failed(path: &Path, error: io::Error) -> Error {
+    Error::Input(format!("cannot write {}: {error}", path.display()))
+}
