@@ -1,0 +1,73 @@
+//! How a reproducer judges the output: by the recording, by tolerances, and by right answers.
+
+use krec_capture::element::ElementType;
+use krec_capture::{Expected, Size, Tolerance};
+
+use super::{Repro, edit};
+use crate::prelude::*;
+
+#[apply(on_every_vendor)]
+fn an_output_that_is_not_the_recorded_one_differs(lab: &Lab) {
+    let recording = lab.record("shapes in-place", "");
+    edit(&recording, |descriptor| descriptor.buffers[0].epilogue = None);
+    let run = Repro::of(lab, &recording, "").run("");
+    run.exits(1).shows(&["byte at offset 0 is 7", "recorded: 0"]).shows(&["differs"]);
+}
+
+#[apply(on_cuda)]
+fn tolerances_are_those_of_replay(lab: &Lab) {
+    let recording = lab.record("inexact sum", "");
+    for (flags, status) in [
+        ("--ignore 1 --dtype f32 --rtol 1e-5", 0),
+        ("--ignore 1 --dtype f32 --atol 1e-7", 1),
+        ("--dtype f32 --rtol 1e-5", 1),
+        ("--ignore 1 --dtype i16 --ulp 100", 0),
+    ] {
+        recording.replay(&format!("--verify --block 1 --rechecks 0 {flags}"), status);
+        Repro::of(lab, &recording, flags).run("--block 1").exits(status);
+    }
+}
+
+#[apply(on_every_vendor)]
+fn a_nan_is_reproduced_among_stale_ones(lab: &Lab) {
+    let recording = lab.record("watch nan 3", "KREC_ON=nan:f32");
+    let found = recording.only().non_finite.unwrap();
+    let run = Repro::of(lab, &recording, "").run("");
+    run.exits(0).shows(&[&format!("offset {} became NaN", found.offset.0)]);
+    run.shows(&[&format!("no longer finite: {}", found.count)]).shows(&["symptom nan: reproduced"]);
+}
+
+#[apply(on_cuda)]
+fn a_nan_that_was_there_before_is_not_reproduced(lab: &Lab) {
+    let recording = lab.record("watch nan 3", "KREC_ON=nan:f32");
+    edit(&recording, |descriptor| {
+        descriptor.buffers.iter_mut().for_each(|buffer| buffer.prologue = buffer.after().root);
+    });
+    Repro::of(lab, &recording, "").run("").shows(&["symptom nan: not reproduced"]);
+}
+
+/// The kernel adds 7 to each element, and the answer says that it should add nothing.
+#[apply(on_cuda)]
+fn a_right_answer_takes_the_place_of_the_epilogue(lab: &Lab) {
+    for settings in ["", "KREC_OUTPUT=0"] {
+        let recording = lab.record("shapes in-place", settings);
+        for (atol, status, verdict) in [(6.5, 1, "reproduced"), (7.0, 0, "not reproduced")] {
+            edit(&recording, |descriptor| {
+                let buffer = &mut descriptor.buffers[0];
+                // With this the epilogue would differ.
+                buffer.epilogue = None;
+                descriptor.symptom = Some(Symptom::WrongResult);
+                descriptor.expected = vec![Expected {
+                    buffer: buffer.id,
+                    offset: Size::ZERO,
+                    argument: Some(0),
+                    dtype: ElementType::I64,
+                    data: buffer.before(),
+                    tolerance: Tolerance { atol, ..Tolerance::default() },
+                }];
+            });
+            let run = Repro::of(lab, &recording, "").run("");
+            run.exits(status).shows(&[&format!("symptom wrong-result: {verdict}")]);
+        }
+    }
+}
