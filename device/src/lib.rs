@@ -3,6 +3,7 @@
 //! Drivers are loaded at run time, so one build serves every vendor and needs no SDK.
 
 pub mod arena;
+pub mod checkup;
 pub mod cuda;
 mod error;
 pub mod graphs;

@@ -64,30 +64,41 @@ macro_rules! calls {
 
 pub(crate) use calls;
 
-/// Loads the first of `sonames` that is installed, for good, and returns a way to find its exports.
-pub(crate) fn load(what: &str, sonames: &[&CStr]) -> Result<impl Fn(&CStr) -> *mut c_void + use<>> {
-    let mut causes = Vec::new();
-    for soname in sonames {
+/// Why a library was not loaded.
+pub struct Unloaded {
+    /// Whether it is installed, and broken.
+    pub is_there: bool,
+    /// The loader's words.
+    pub cause: String,
+}
+
+/// Loads the first of `sonames` that is installed, for good.
+pub(crate) fn first_installed(
+    sonames: &[&CStr],
+) -> std::result::Result<&'static Library, Unloaded> {
+    let mut failures = Vec::new();
+    for soname in sonames.iter().map(|soname| soname.to_string_lossy()) {
         // SAFETY: a driver's initialisers are meant to run in any process.
-        match unsafe { Library::new(&*soname.to_string_lossy()) } {
-            Ok(library) => {
-                let library: &'static Library = Box::leak(Box::new(library));
-                // SAFETY: a symbol is only taken as an address.
-                let find = move |name: &CStr| unsafe { library.get::<*mut c_void>(name) };
-                return Ok(move |name: &CStr| find(name).map_or(ptr::null_mut(), |found| *found));
-            }
+        match unsafe { Library::new(&*soname) } {
+            Ok(library) => return Ok(Box::leak(Box::new(library))),
             Err(error) => {
-                causes.push(std::error::Error::source(&error).unwrap_or(&error).to_string())
+                let cause = std::error::Error::source(&error).unwrap_or(&error).to_string();
+                failures.push(Unloaded { is_there: !cause.starts_with(&*soname), cause });
             }
         }
     }
     // One that is there and cannot be loaded says more than those that are not there.
-    let cause = causes
-        .iter()
-        .zip(sonames)
-        .find(|(cause, soname)| !cause.starts_with(&*soname.to_string_lossy()));
-    let cause = cause.map_or(&causes[0], |(cause, _)| cause);
-    Err(ErrorKind::Unavailable.because(format!("no {what} is installed here ({cause})")))
+    Err(failures.swap_remove(failures.iter().position(|it| it.is_there).unwrap_or(0)))
+}
+
+/// The same, with a way to find its exports.
+pub(crate) fn load(what: &str, sonames: &[&CStr]) -> Result<impl Fn(&CStr) -> *mut c_void + use<>> {
+    let library = first_installed(sonames).map_err(|Unloaded { cause, .. }| {
+        ErrorKind::Unavailable.because(format!("no {what} is installed here ({cause})"))
+    })?;
+    // SAFETY: a symbol is only taken as an address.
+    let find = move |name: &CStr| unsafe { library.get::<*mut c_void>(name) };
+    Ok(move |name: &CStr| find(name).map_or(ptr::null_mut(), |found| *found))
 }
 
 /// The error for a driver's `status`, which it calls `name`, if it has a name for it.

@@ -42,6 +42,7 @@ fn every_spelt_out_signature_has_the_headers_arguments(lab: &Lab) {
         ("device/src/hip/runtime.rs", call, 45),
         ("device/src/hip/graphs.rs", call, 30),
         ("device/src/hip/hsa.rs", call, 5),
+        ("device/src/hip/hiprtc.rs", call, 7),
         (ABI, member, 3),
     ]
     .map(|(file, pattern, at_least)| (source(file), pattern, at_least));

@@ -4,9 +4,11 @@
 //! in a [`Gpu`].
 
 pub mod abi;
+pub(crate) mod checkup;
 mod code;
 mod gpu;
 pub mod graphs;
+mod hiprtc;
 mod hsa;
 mod kernel;
 mod runtime;
@@ -54,11 +56,15 @@ impl std::ops::Deref for Rocm {
     }
 }
 
-/// Loads the runtime and opens one device.
-pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
+/// The unversioned name comes first, as it is the installation's own choice among several.
+fn sonames_to_load() -> Vec<&'static CStr> {
+    SONAMES.last().into_iter().chain(SONAMES).copied().collect()
+}
+
+/// Loads and starts the runtime, and counts its devices.
+fn start() -> Result<(&'static Rocm, u32)> {
     static LOADED: OnceLock<Result<Rocm>> = OnceLock::new();
-    // The unversioned name is the installation's own choice among several.
-    let sonames: Vec<_> = SONAMES.last().into_iter().chain(SONAMES).copied().collect();
+    let sonames = sonames_to_load();
     // SAFETY: these are the runtime's exports, and it is never unloaded.
     let load = || table::load("HIP runtime", &sonames).map(|find| unsafe { Rocm::new(find) });
     let rocm = LOADED.get_or_init(load).as_ref().map_err(Clone::clone)?;
@@ -67,7 +73,13 @@ pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
     unsafe { rocm.hipGetDeviceCount(&mut count) }.map_err(|error| {
         ErrorKind::Unavailable.because(format!("the HIP runtime cannot start: {error}"))
     })?;
-    if ordinal >= count as u32 {
+    Ok((rocm, count as u32))
+}
+
+/// Opens one device.
+pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
+    let (rocm, count) = start()?;
+    if ordinal >= count {
         let message = format!("there is no HIP device {ordinal}: this machine has {count}");
         return Err(ErrorKind::Unavailable.because(message));
     }

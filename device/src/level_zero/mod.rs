@@ -6,6 +6,7 @@
 
 pub mod abi;
 mod calls;
+pub(crate) mod checkup;
 mod engines;
 mod events;
 mod gpu;
@@ -73,13 +74,13 @@ impl Calls {
     }
 }
 
-/// Loads the loader, and opens one of the GPUs of all its drivers in a new context.
-pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
+/// Loads and starts the loader, and lists the GPUs of all its drivers.
+fn start() -> Result<(&'static Calls, Vec<Found>)> {
     static LOADED: OnceLock<Result<Calls>> = OnceLock::new();
     // SAFETY: these are the loader's exports, and it is never unloaded.
     let load = || table::load("Level Zero loader", SONAMES).map(|find| unsafe { Calls::new(find) });
     let calls = LOADED.get_or_init(load).as_ref().map_err(Clone::clone)?;
-    let (mut gpus, mut context) = (Vec::new(), Handle::NULL);
+    let mut gpus = Vec::new();
     // SAFETY: each handle is one that the loader has just given, and it writes no more than it is
     // told.
     unsafe {
@@ -90,12 +91,20 @@ pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
         for driver in calls::list(Handle::default, |count, out| calls.zeDriverGet(count, out))? {
             gpus.extend(calls.gpus(driver)?);
         }
-        let found = gpus.get(ordinal as usize).ok_or_else(|| {
-            let count = gpus.len();
-            ErrorKind::Unavailable.because(format!(
-                "there is no Level Zero device {ordinal}: this machine has {count}"
-            ))
-        })?;
+    }
+    Ok((calls, gpus))
+}
+
+/// Opens one of those in a new context.
+pub(crate) fn open(ordinal: u32, timeout: Duration) -> Result<Gpu> {
+    let ((calls, gpus), mut context) = (start()?, Handle::NULL);
+    let found = gpus.get(ordinal as usize).ok_or_else(|| {
+        let count = gpus.len();
+        ErrorKind::Unavailable
+            .because(format!("there is no Level Zero device {ordinal}: this machine has {count}"))
+    })?;
+    // SAFETY: the loader has given the handles, and writes one more.
+    unsafe {
         calls.zeContextCreate(found.driver, &ze_context_desc_t::new(), &mut context)?;
         Gpu::new(calls, *found, context, ordinal, timeout)
     }

@@ -17,6 +17,7 @@ from pathlib import Path
 from probes import ROOT, vendor
 from suite import report
 from suite.cuda import steps as cuda
+from suite.doctor import doctor
 from suite.harness import harness
 from suite.hip import steps as hip
 from suite.level_zero import steps as level_zero
@@ -39,9 +40,9 @@ def describe_device(space: Workspace) -> str:
 def all_steps(cases: list[str]) -> list[Step]:
     tests = partial(harness, cases=cases)
     if vendor() == "hip":
-        return [*hip.STEPS, Step("harness", 400, hip.where_built(tests), alone=True)]
+        return [doctor("hip"), *hip.STEPS, Step("harness", 400, hip.where_built(tests), alone=True)]
     own = cuda.STEPS if vendor() == "cuda" else level_zero.STEPS
-    return [*own, Step("harness", 400, tests, alone=True)]
+    return [doctor(vendor()), *own, Step("harness", 400, tests, alone=True)]
 
 
 def step_names(text: str) -> list[str]:
