@@ -16,6 +16,7 @@ macro_rules! hsa {
 const BOTH: &str = concat!(
     hsa!(),
     "#define __HIP_PLATFORM_AMD__\n#include <hip/hip_runtime_api.h>\n",
+    "#if __has_include(<hip/hiprtc.h>)\n#include <hip/hiprtc.h>\n#endif\n",
     // The table of calls points at this, which the header declares for C++ alone.
     "#define uint3 void\n",
 );
@@ -45,7 +46,9 @@ impl Release {
 }
 
 pub fn read(lab: &Lab) -> Option<[Release; 3]> {
-    let oldest = Header::read(lab, tool("rocm5")?.join("usr/include"), BOTH);
+    let mut oldest = Header::read(lab, tool("rocm5")?.join("usr/include"), BOTH);
+    let text = oldest.compile(lab, "-E -P", "");
+    oldest.add_calls(r"hiprtcResult\s+(\w+)\s*\(([^()]*)\)\s*;", &text);
     let hsa = Header::read(lab, tool("rocm6")?.join("include"), hsa!());
 
     let python = fs::read_dir(tool("triton")?.join("lib")).unwrap().next().unwrap().unwrap().path();
