@@ -1,20 +1,87 @@
 //! Python's own frames, in place of those of its interpreter.
 //!
-//! They come from the dump that `faulthandler` makes in a signal handler, which takes no lock,
-//! allocates nothing and needs no GIL (CPython's `pycore_traceback.h`). This thread's frames do not
-//! change while it is in a hook.
+//! A hook may not hold the GIL or wait for it, and CPython's own dump for signal handlers is not
+//! exported by 3.10, or from 3.13 on. So the frames are read as a debugger reads them. They do not
+//! change while their thread is in a hook, and the kernel does the reading, so an interpreter that
+//! is not laid out as expected costs the frames and no more.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_char, c_int};
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::iter::successors;
 use std::mem::transmute;
-use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use krec_capture::{Address, Frame};
-use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::DEPTH;
 use crate::objects;
+
+/// Offsets in one minor version, whose releases all keep them: those of `cpython/pystate.h`,
+/// `cpython/code.h`, `cpython/unicodeobject.h`, and the header of its frames.
+struct Layout {
+    version: &'static str,
+    /// The pointers that lead from a thread's state to its innermost frame.
+    innermost: &'static [u64],
+    /// In a frame: its caller, its code, and its place in that.
+    frame: [u64; 3],
+    /// In code: the file's name, which the function's follows.
+    file: u64,
+    /// In code: the instructions, if a frame's place is a pointer to one and not a number.
+    instructions: Option<u64>,
+    /// In a string: the characters, if they are ASCII and if they are not.
+    characters: [u64; 2],
+}
+
+const LAYOUTS: [Layout; 5] = [
+    Layout {
+        version: "3.10.",
+        innermost: &[24],
+        frame: [24, 32, 96],
+        file: 104,
+        instructions: None,
+        characters: [48, 72],
+    },
+    Layout {
+        version: "3.11.",
+        innermost: &[56, 8],
+        frame: [48, 32, 56],
+        file: 112,
+        instructions: Some(184),
+        characters: [48, 72],
+    },
+    Layout {
+        version: "3.12.",
+        innermost: &[56, 0],
+        frame: [8, 0, 56],
+        file: 112,
+        instructions: Some(192),
+        characters: [40, 56],
+    },
+    Layout {
+        version: "3.13.",
+        innermost: &[72],
+        frame: [8, 0, 56],
+        file: 112,
+        instructions: Some(200),
+        characters: [40, 56],
+    },
+    Layout {
+        version: "3.14.",
+        innermost: &[72],
+        frame: [8, 0, 56],
+        file: 112,
+        instructions: Some(208),
+        characters: [40, 56],
+    },
+];
+/// In any object: its type, and its length if it has one. In a type: its name.
+const TYPE: u64 = 8;
+const LENGTH: u64 = 16;
+const TYPE_NAME: u64 = 24;
+/// In a string: the bits that say how it is stored.
+const STATE: u64 = 32;
+const LONGEST_NAME: u64 = 4096;
 
 /// Puts this thread's Python frames where the innermost of the interpreter's is, and drops those.
 pub fn add_to(frames: &mut Vec<Arc<Frame>>) {
@@ -23,52 +90,98 @@ pub fn add_to(frames: &mut Vec<Arc<Frame>>) {
         frame.line.is_none() && (file.starts_with("python") || file.starts_with("libpython3"))
     };
     let Some(first) = frames.iter().position(is_interpreters) else { return };
-    let python: Vec<_> = dump().unwrap_or_default().lines().filter_map(parse).collect();
+    let python = Interpreter::find().map(|it| it.frames()).unwrap_or_default();
     if !python.is_empty() {
         frames.splice(first..first, python.into_iter().map(Arc::new));
         frames.retain(|frame| !is_interpreters(frame));
     }
 }
 
-fn dump() -> Option<String> {
-    const THIS_THREAD: &str = "PyGILState_GetThisThreadState";
-    // SAFETY: the interpreter has a call on this thread's stack, so it stays loaded.
-    let python = unsafe { objects::find(|object| object.export(THIS_THREAD).is_some()) }?;
-    let address = |name| python.export(name).map(|export| export.address);
-    let dump = address("_Py_DumpTraceback")?;
-    let mut file = File::from(memfd_create(c"krec", MemfdFlags::CLOEXEC).ok()?);
-    // SAFETY: these are the signatures in CPython's headers, and none of them needs the GIL.
-    unsafe {
-        let is_running = transmute::<usize, extern "C" fn() -> c_int>(address("Py_IsInitialized")?);
-        let this_thread = transmute::<usize, extern "C" fn() -> *mut c_void>(address(THIS_THREAD)?);
-        // An interpreter that is ending frees the frames of its other threads.
-        let thread = (is_running() != 0).then(|| this_thread()).filter(|it| !it.is_null())?;
-        transmute::<usize, extern "C" fn(c_int, *mut c_void)>(dump)(file.as_raw_fd(), thread);
+struct Interpreter {
+    memory: File,
+    layout: &'static Layout,
+    /// This thread's state.
+    thread: u64,
+    /// `PyCode_Addr2Line`, which only reads. `faulthandler` calls it without the GIL too.
+    line_at: unsafe extern "C" fn(u64, c_int) -> c_int,
+}
+
+impl Interpreter {
+    fn find() -> Option<Self> {
+        const THIS_THREAD: &str = "PyGILState_GetThisThreadState";
+        // SAFETY: the interpreter has a call on this thread's stack, so it stays loaded.
+        let python = unsafe { objects::find(|object| object.export(THIS_THREAD).is_some()) }?;
+        let address = |name| python.export(name).map(|export| export.address);
+        // SAFETY: these are the signatures in CPython's headers, and none of them needs the GIL.
+        unsafe {
+            let version = address("Py_GetVersion")?;
+            let version = transmute::<usize, extern "C" fn() -> *const c_char>(version)();
+            let version = CStr::from_ptr(version).to_str().ok()?;
+            Some(Self {
+                layout: LAYOUTS.iter().find(|layout| version.starts_with(layout.version))?,
+                memory: File::open("/proc/self/mem").ok()?,
+                thread: transmute::<usize, extern "C" fn() -> u64>(address(THIS_THREAD)?)(),
+                line_at: transmute::<usize, unsafe extern "C" fn(u64, c_int) -> c_int>(address(
+                    "PyCode_Addr2Line",
+                )?),
+            })
+        }
     }
-    let mut text = String::new();
-    file.rewind().and_then(|()| file.read_to_string(&mut text)).ok().map(|_| text)
-}
 
-/// Reads `  File "train.py", line 7 in step`.
-fn parse(line: &str) -> Option<Frame> {
-    let (file, rest) = line.strip_prefix("  File \"")?.rsplit_once("\", line ")?;
-    let (line, function) = rest.split_once(" in ")?;
-    Some(Frame {
-        object: unescape(file),
-        address: Address(0),
-        function: Some(unescape(function)),
-        line: Some(line.parse().unwrap_or(0)),
-    })
-}
+    fn read<const N: usize>(&self, object: u64, offset: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.memory.read_exact_at(&mut bytes, object.checked_add(offset)?).ok().map(|()| bytes)
+    }
 
-/// The dump is ASCII, with `\xe9`, `\u4e2d` or `\U0001f600` for any other character.
-fn unescape(text: &str) -> String {
-    let decode = |piece: &str| {
-        let digits = [2, 4, 8]["xuU".find(piece.chars().next()?)?];
-        let character = char::from_u32(u32::from_str_radix(piece.get(1..=digits)?, 16).ok()?)?;
-        Some(format!("{character}{}", &piece[1 + digits..]))
-    };
-    let mut pieces = text.split('\\');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |all, piece| all + &decode(piece).unwrap_or_else(|| format!("\\{piece}")))
+    fn word(&self, object: u64, offset: u64) -> Option<u64> {
+        self.read(object, offset).map(u64::from_ne_bytes)
+    }
+
+    /// Whether the name of its type is `name`. A build without the GIL keeps the type elsewhere.
+    fn is_a<const N: usize>(&self, object: u64, name: &[u8; N]) -> bool {
+        let found = || self.read(self.word(self.word(object, TYPE)?, TYPE_NAME)?, 0);
+        found().as_ref() == Some(name)
+    }
+
+    fn frames(&self) -> Vec<Frame> {
+        let Layout { innermost, frame: [caller, ..], .. } = *self.layout;
+        let innermost = innermost.iter().try_fold(self.thread, |at, &offset| self.word(at, offset));
+        let frames = successors(innermost, |&frame| self.word(frame, caller).filter(|&it| it != 0));
+        frames.take(DEPTH).filter_map(|frame| self.describe(frame)).collect()
+    }
+
+    /// Gives none for a frame that the interpreter has added for itself, with no code or no line.
+    fn describe(&self, frame: u64) -> Option<Frame> {
+        let Layout { frame: [_, code, place], file, instructions, .. } = *self.layout;
+        // From 3.14 on, the pointer's low bits are tags.
+        let code =
+            self.word(frame, code).map(|it| it & !3).filter(|&it| self.is_a(it, b"code\0"))?;
+        let (object, function) = (self.text(code, file)?, self.text(code, file + 8));
+        let offset = match instructions {
+            None => u64::from(u32::from_ne_bytes(self.read(frame, place)?)) * 2,
+            Some(start) => {
+                let offset = self.word(frame, place)?.checked_sub(code + start)?;
+                (offset / 2 < self.word(code, LENGTH)?).then_some(offset)?
+            }
+        };
+        // SAFETY: it is code that this thread is running, and the offset lies in it.
+        let line = unsafe { (self.line_at)(code, offset.try_into().ok()?) };
+        let line = u32::try_from(line).ok().filter(|&line| line > 0)?;
+        Some(Frame { object, address: Address(0), function, line: Some(line) })
+    }
+
+    /// The string that a field of `object` points to.
+    fn text(&self, object: u64, field: u64) -> Option<String> {
+        let string = self.word(object, field).filter(|&it| self.is_a(it, b"str\0"))?;
+        let [state] = self.read(string, STATE)?;
+        let (width, is_compact, is_ascii) = (state >> 2 & 7, state & 32 != 0, state & 64 != 0);
+        (is_compact && [1, 2, 4].contains(&width)).then_some(())?;
+        let length = self.word(string, LENGTH)?.min(LONGEST_NAME) as usize;
+        let mut bytes = vec![0; length * usize::from(width)];
+        let start = string + self.layout.characters[usize::from(!is_ascii)];
+        self.memory.read_exact_at(&mut bytes, start).ok()?;
+        let number = |unit: &[u8]| unit.iter().rfold(0, |all, &byte| all << 8 | u32::from(byte));
+        let character = |unit| char::from_u32(number(unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
+        Some(bytes.chunks(width.into()).map(character).collect())
+    }
 }

@@ -1,4 +1,4 @@
-"""Launches an empty kernel twice, from two depths of Python: holding the GIL, and without it."""
+"""Launches an empty kernel twice: holding the GIL, and from another thread without it."""
 
 import ctypes
 import sys
