@@ -82,6 +82,13 @@ impl Descriptor {
         format!("{}-{}-{}.json", text::file_stem(&self.kernel), self.launch_index, self.pack)
     }
 
+    /// The text of its file.
+    pub(crate) fn to_json(&self) -> Vec<u8> {
+        let mut text = serde_json::to_vec_pretty(self).expect("every key is a string");
+        text.push(b'\n');
+        text
+    }
+
     /// Every captured piece of memory: the buffers, then the globals, then the arrays.
     pub fn memory(&self) -> impl Iterator<Item = &Buffer> {
         let globals = self.globals.iter().map(|global| &global.buffer);

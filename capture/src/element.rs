@@ -124,6 +124,41 @@ impl ElementType {
     }
 }
 
+impl ElementType {
+    /// The little-endian bytes of the element of this type that is nearest to `element`, in the
+    /// first [`size`](Self::size) places. `None` if an integer type does not have just that value.
+    pub fn nearest(self, element: Element) -> Option<[u8; 8]> {
+        let value = element.value;
+        let bits = match self {
+            Self::F16 => f16::from_f64(value).to_bits().into(),
+            Self::Bf16 => bf16::from_f64(value).to_bits().into(),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+            _ if self.is_integer() => {
+                let exact = element.of.is_integer().then_some(element.rank);
+                let whole = exact.or((value.fract() == 0.0).then_some(value as i128))?;
+                let bytes = (whole as u64).to_le_bytes();
+                return (self.read(&bytes).rank == whole).then_some(bytes);
+            }
+            _ => self.nearest_f8(value).into(),
+        };
+        Some(u64::to_le_bytes(bits))
+    }
+
+    /// A tie goes to the even one, and what is too large to the largest.
+    fn nearest_f8(self, value: f64) -> u8 {
+        let read = |bits: u8| self.read(&[bits]).value;
+        let all = || 0..=u8::MAX;
+        let special = |&bits: &u8| read(bits) == value || (read(bits).is_nan() && value.is_nan());
+        let distance = |bits| (read(bits) - value.clamp(-1e6, 1e6)).abs();
+        let closer = |&one: &u8, &two: &u8| {
+            distance(one).total_cmp(&distance(two)).then((one % 2).cmp(&(two % 2)))
+        };
+        let finite = || all().filter(|&bits| read(bits).is_finite()).min_by(closer);
+        all().find(special).or_else(finite).unwrap_or(0)
+    }
+}
+
 fn finite_f8(bits: u8, fraction_bits: i32, bias: i32) -> f64 {
     let (magnitude, one) = (i32::from(bits & 0x7f), 1 << fraction_bits);
     let (exponent, fraction) = (magnitude / one, magnitude % one);
@@ -201,6 +236,21 @@ mod tests {
             assert_eq!(all.clone().filter(|value| value.is_nan()).count(), nans, "{of}");
             assert_eq!(all.filter(|value| value.is_infinite()).count(), infinities, "{of}");
         }
+    }
+
+    #[test]
+    fn a_float_is_rounded_to_a_type_and_an_integer_must_fit() {
+        let nearest = |to: ElementType, value: f64| {
+            to.nearest(F64.read(&value.to_le_bytes())).map(|bytes| to.read(&bytes).value)
+        };
+        assert_eq!(nearest(Bf16, 1.003), Some(1.0));
+        assert_eq!(
+            [17.0, 19.0, -1e9].map(|it| nearest(F8E4M3, it)),
+            [16.0, 20.0, -448.0].map(Some)
+        );
+        assert!(nearest(F8E4M3Fnuz, f64::NAN).unwrap().is_nan());
+        assert_eq!([-128.0, 128.0, 0.5].map(|it| nearest(I8, it)), [Some(-128.0), None, None]);
+        assert_eq!(U64.nearest(I8.read(&[0xff])), None);
     }
 
     #[test]

@@ -16,8 +16,13 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{} is damaged: {problem}", path.display())]
     Damaged { path: PathBuf, problem: String },
-    #[error("{} is not a krec capture: name a descriptor or a recording directory", .0.display())]
+    #[error(
+        "{} is not a krec capture: name a descriptor, a recording directory or a .krec file",
+        .0.display()
+    )]
     NotACapture(PathBuf),
+    #[error("{} holds {count} captures: name one of them", path.display())]
+    Several { path: PathBuf, count: usize },
     #[error(
         "{} has capture format {version}, newer than this krec reads ({FORMAT_VERSION}): \
          upgrade krec", path.display()

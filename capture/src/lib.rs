@@ -1,11 +1,13 @@
 //! What a krec capture is: a [`Descriptor`], and the data that it names in a chunk [`store`].
 //!
-//! [`RecordingWriter`] adds captures to a recording directory; [`find`] and [`Capture::open`] read
-//! them back. Nothing here touches a GPU. `docs/format.md` describes the files.
+//! [`RecordingWriter`] adds captures to a recording directory, and [`BundleWriter`] puts them into
+//! one file; [`open_all`] and [`Capture::open`] read either. Nothing here touches a GPU.
+//! `docs/format.md` describes the files.
 
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod bundle;
 mod compact;
 mod descriptor;
 pub mod element;
@@ -22,12 +24,13 @@ mod validate;
 mod writer;
 
 pub use arguments::{Argument, PlacedPointer, Pointer, Target};
+pub use bundle::{BundleWriter, is_bundle};
 pub use descriptor::*;
 pub use error::{Error, Result};
 pub use handles::{Array, Handle, HandlePlace};
 pub use non_finite::{NonFinite, Unwanted};
 pub use origin::{DeviceInfo, Difference, Frame, Process};
-pub use reader::{Capture, find};
+pub use reader::{Capture, check_bundle, find, open_all};
 pub use report::{Expected, Reduction, Tolerance};
 pub use text::{count, demangle, is_obeyed, printable};
 pub use units::{Address, BufferId, Dim3, Range, Size};

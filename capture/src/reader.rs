@@ -1,18 +1,24 @@
 //! Finds and opens captures.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::bundle::Bundle;
 use crate::store::StoreReader;
 use crate::validate::validate;
-use crate::{Descriptor, Error, FORMAT_VERSION, Result};
+use crate::{Descriptor, Error, FORMAT_VERSION, Result, is_bundle};
 
-/// The descriptors that `path` stands for: itself, or those at the top of a recording directory.
+/// The descriptors that `path` stands for: itself, or those at the top of a recording directory or
+/// a bundle. A bundle's have paths that go on inside it: `bug.krec/saxpy-0-3f2a9c01d4e7.json`.
 pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
     let failed = Error::io("read", path);
-    if !fs::metadata(path).map_err(&failed)?.is_dir() {
+    if is_bundle(path) {
+        return Ok(Bundle::open(path)?.descriptors()?.iter().map(|name| path.join(name)).collect());
+    }
+    if path.parent().is_some_and(is_bundle) || !fs::metadata(path).map_err(&failed)?.is_dir() {
         return Ok(vec![path.into()]);
     }
     let mut found = Vec::new();
@@ -26,28 +32,61 @@ pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Opens each capture that [`find`] finds. One that cannot be read does not hide the others.
+pub fn open_all(path: &Path) -> Result<Vec<Result<Capture>>> {
+    if !is_bundle(path) {
+        return Ok(find(path)?.iter().map(|path| Capture::open(path)).collect());
+    }
+    let mut bundle = Bundle::open(path)?;
+    let names = bundle.descriptors()?;
+    Ok(names.iter().map(|name| Capture::parse(&path.join(name), &bundle.read(name)?)).collect())
+}
+
+/// Checks every member of the bundle at `path` against its checksum, and tells `advance` of the
+/// bytes as they pass.
+pub fn check_bundle(path: &Path, advance: &mut dyn FnMut(u64)) -> Result<()> {
+    Bundle::open(path)?.check(advance)
+}
+
 /// A capture on disk.
 #[derive(Clone, Debug)]
 pub struct Capture {
-    /// The descriptor's file.
+    /// The descriptor's file, or its place in a bundle.
     pub path: PathBuf,
     /// What that file says.
     pub descriptor: Descriptor,
 }
 
 impl Capture {
-    /// Reads and checks the descriptor at `path`. Its data is checked as it is read.
+    /// Reads and checks the descriptor at `path`, or the only one of the bundle there. Its data is
+    /// checked as it is read.
     pub fn open(path: &Path) -> Result<Self> {
+        if let Some(around) = Bundle::around(path) {
+            let (mut bundle, name) = around?;
+            return Self::parse(path, &bundle.read(name)?);
+        }
+        let failed = Error::io("read", path);
+        let mut file = BufReader::new(File::open(path).map_err(&failed)?);
+        let start = file.fill_buf().map_err(&failed)?;
+        if start.starts_with(b"PK") && is_bundle(path) {
+            let [only] = <[_; 1]>::try_from(open_all(path)?)
+                .map_err(|all| Error::Several { path: path.into(), count: all.len() })?;
+            return only;
+        }
+        // A file that was named by mistake may be very large.
+        json_in(path, start)?;
+        let mut text = Vec::new();
+        file.read_to_end(&mut text).map_err(&failed)?;
+        Self::parse(path, &text)
+    }
+
+    fn parse(path: &Path, file: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format: Option<u64>,
         }
 
-        let file = fs::read(path).map_err(Error::io("read", path))?;
-        let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file);
-        if text.trim_ascii_start().first().is_some_and(|&first| first != b'{') {
-            return Err(Error::NotACapture(path.into()));
-        }
+        let text = json_in(path, file)?;
         let damaged = |problem| Error::damaged(path, problem);
         // The version is read alone, as a newer format need not parse as this one.
         match serde_json::from_slice::<Versioned>(text).map_err(damaged)?.format {
@@ -64,8 +103,28 @@ impl Capture {
 
     /// Opens the pack that holds the capture's image and memory.
     pub fn store(&self) -> Result<StoreReader> {
+        if let Some(around) = Bundle::around(&self.path) {
+            return around?.0.store(&self.descriptor.pack);
+        }
         // A link to a descriptor has its pack beside the real file.
         let real = fs::canonicalize(&self.path).map_err(Error::io("read", &self.path))?;
         StoreReader::open(real.parent().unwrap_or(&real), &self.descriptor.pack)
+    }
+
+    /// Whether [`store`](Self::store) opens the same pack for both.
+    pub fn shares_store_with(&self, other: &Self) -> bool {
+        self.descriptor.pack == other.descriptor.pack
+            && self.path.parent() == other.path.parent()
+            && !self.path.is_symlink()
+            && !other.path.is_symlink()
+    }
+}
+
+/// `file` without a byte-order mark, unless it plainly is no JSON object.
+fn json_in<'a>(path: &Path, file: &'a [u8]) -> Result<&'a [u8]> {
+    let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+    match text.trim_ascii_start().first() {
+        None | Some(b'{') => Ok(text),
+        Some(_) => Err(Error::NotACapture(path.into())),
     }
 }

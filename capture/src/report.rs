@@ -28,6 +28,12 @@ impl Expected {
     pub fn bytes(&self) -> std::ops::Range<u64> {
         self.offset.0..self.offset.0.saturating_add(self.data.size.0)
     }
+
+    /// Whether both cover some byte.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (one, two) = (self.bytes(), other.bytes());
+        self.buffer == other.buffer && one.start < two.end && two.start < one.end
+    }
 }
 
 /// An element passes if it is within `atol + rtol × |right|` of the right one, or `ulp` steps.

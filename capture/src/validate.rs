@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Argument, Buffer, BufferKind, Descriptor, Handle, Size};
+use crate::{Argument, Buffer, BufferKind, Descriptor, Handle, Size, Tolerance, Unwanted};
 
 /// No device has a larger allocation, and the chunk list of this one still fits in memory.
 const LARGEST_BUFFER: Size = Size::gib(1024);
@@ -33,7 +33,8 @@ pub(crate) fn validate(descriptor: &Descriptor) -> Result<(), String> {
     }
     check_memory(descriptor)?;
     check_arguments(descriptor)?;
-    check_handles(descriptor)
+    check_handles(descriptor)?;
+    check_report(descriptor)
 }
 
 fn check_memory(descriptor: &Descriptor) -> Result<(), String> {
@@ -97,6 +98,26 @@ fn check_handles(descriptor: &Descriptor) -> Result<(), String> {
             let end = Size(place.offset.0.saturating_add(bytes.len() as u64));
             require!(room.is_some_and(|room| end <= room), "handle {index} lies outside its place");
         }
+    }
+    Ok(())
+}
+
+fn check_report(descriptor: &Descriptor) -> Result<(), String> {
+    let size_of = |id| descriptor.buffer(id).map_or(0, |buffer| buffer.size.0);
+    if let Some(found) = descriptor.non_finite {
+        let (value, dtype) = (found.value, found.dtype);
+        require!(Unwanted::TYPES.contains(&dtype), "it looks for {value} in {dtype}");
+        let inside = found.offset.0.saturating_add(dtype.size() as u64) <= size_of(found.buffer);
+        require!(inside, "its {value} lies outside buffer {}", found.buffer);
+    }
+    for (index, one) in descriptor.expected.iter().enumerate() {
+        let (bytes, Tolerance { rtol, atol, .. }) = (one.bytes(), one.tolerance);
+        let whole = !bytes.is_empty() && one.data.size.0.is_multiple_of(one.dtype.size() as u64);
+        require!(whole, "right answer {index} is not made of whole elements");
+        require!(bytes.end <= size_of(one.buffer), "right answer {index} lies outside its buffer");
+        require!(rtol >= 0.0 && atol >= 0.0, "right answer {index} has a negative tolerance");
+        let overlaps = descriptor.expected[..index].iter().any(|earlier| one.overlaps(earlier));
+        require!(!overlaps, "right answer {index} overlaps another");
     }
     Ok(())
 }

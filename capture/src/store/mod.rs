@@ -3,10 +3,12 @@
 //! A blob's chunk hashes are stored the same way, as a tree, so one hash names any amount of data.
 
 mod blob;
+pub(crate) mod codec;
 mod reader;
 mod writer;
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 pub use blob::BlobReader;
@@ -14,7 +16,7 @@ pub use reader::StoreReader;
 use serde::{Deserialize, Serialize};
 pub use writer::StoreWriter;
 
-use crate::Size;
+use crate::{Result, Size};
 
 /// The size of every chunk of a blob but the last.
 pub const CHUNK_SIZE: usize = 64 << 10;
@@ -58,16 +60,28 @@ pub struct Blob {
 
 /// Where a chunk lies in a pack: one record of the pack's index.
 #[derive(Clone, Copy)]
-struct Entry {
-    hash: Hash,
-    offset: u64,
-    length: u64,
+pub(crate) struct Entry {
+    pub hash: Hash,
+    pub offset: u64,
+    /// The chunk's length. If it is compressed, the upper half says [how](Self::compressed).
+    pub length: u64,
 }
 
 impl Entry {
     const SIZE: usize = 32;
 
-    fn to_bytes(self) -> Vec<u8> {
+    /// The `length` of a chunk that is stored as `frames`, one for each of its planes.
+    pub fn compressed(chunk: &[u8], planes: u8, frames: &[u8]) -> u64 {
+        chunk.len() as u64 | (frames.len() as u64) << 32 | u64::from(planes) << 56
+    }
+
+    /// The chunk's own length, the length of its frames, and its planes: 0 if it has none.
+    fn lengths(self) -> (usize, usize, u8) {
+        let (chunk, frames) = (self.length as u32, (self.length >> 32) & 0xff_ffff);
+        (chunk as usize, frames as usize, (self.length >> 56) as u8)
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
         [&self.hash.0[..], &self.offset.to_le_bytes(), &self.length.to_le_bytes()].concat()
     }
 
@@ -81,11 +95,33 @@ impl Entry {
     }
 }
 
+/// Has `put` store the nodes of the tree over a blob's chunks, and returns its root.
+pub(crate) fn put_tree(
+    mut level: Vec<Hash>,
+    mut put: impl FnMut(&[u8]) -> Result<Hash>,
+) -> Result<Hash> {
+    while level.len() > 1 {
+        let node = |hashes: &[Hash]| hashes.iter().flat_map(|hash| hash.0).collect::<Vec<_>>();
+        level = level.chunks(FAN_OUT).map(|hashes| put(&node(hashes))).collect::<Result<_>>()?;
+    }
+    Ok(level.pop().unwrap_or(Hash::ZEROS))
+}
+
+/// A random name, as host names and process ids repeat from one container to the next.
+pub(crate) fn new_pack_name() -> String {
+    format!("{:012x}", RandomState::new().hash_one(std::process::id()) >> 16)
+}
+
 pub(crate) fn folder(directory: &Path) -> PathBuf {
     directory.join("packs")
 }
 
 /// The data file and the index file of a pack.
 pub(crate) fn files(directory: &Path, pack: &str) -> [PathBuf; 2] {
-    ["pack", "index"].map(|extension| folder(directory).join(format!("{pack}.{extension}")))
+    members(pack).map(|member| directory.join(member))
+}
+
+/// The same, as paths from the top of a directory or a bundle.
+pub(crate) fn members(pack: &str) -> [String; 2] {
+    ["pack", "index"].map(|extension| format!("packs/{pack}.{extension}"))
 }

@@ -6,12 +6,14 @@ use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, HASH_SIZE, Hash};
+use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, HASH_SIZE, Hash, codec};
 use crate::{Error, Result};
 
 /// Reads one pack.
 pub struct StoreReader {
     data: File,
+    /// Where in `data` the pack starts.
+    start: u64,
     data_path: PathBuf,
     index_path: PathBuf,
     entries: HashMap<Hash, Entry>,
@@ -22,10 +24,14 @@ impl StoreReader {
         let [data_path, index_path] = super::files(directory, pack);
         let data = File::open(&data_path).map_err(Error::io("read", &data_path))?;
         let index = fs::read(&index_path).map_err(Error::io("read", &index_path))?;
+        Ok(Self::new(data, 0, &index, [data_path, index_path]))
+    }
+
+    pub(crate) fn new(data: File, start: u64, index: &[u8], paths: [PathBuf; 2]) -> Self {
         // A last record that is cut short was being written, and no descriptor names it.
-        let (records, _) = index.as_chunks();
+        let ((records, _), [data_path, index_path]) = (index.as_chunks(), paths);
         let entries = records.iter().map(Entry::from_bytes).map(|entry| (entry.hash, entry));
-        Ok(Self { data, data_path, index_path, entries: entries.collect() })
+        Self { data, start, data_path, index_path, entries: entries.collect() }
     }
 
     /// Fills `chunk`, which has the length of the chunk that `hash` names.
@@ -34,17 +40,27 @@ impl StoreReader {
             chunk.fill(0);
             return Ok(());
         }
-        let entry = self.entries.get(&hash).filter(|entry| entry.length == chunk.len() as u64);
-        let Some(Entry { offset, .. }) = entry else {
+        let Some(entry) = self.entries.get(&hash).filter(|entry| entry.lengths().0 == chunk.len())
+        else {
             let problem = format!("it lists no chunk {hash:?} of {} bytes", chunk.len());
             return Err(Error::damaged(&self.index_path, problem));
         };
-        let problem = match self.data.read_exact_at(chunk, *offset) {
-            Ok(()) if Hash::of(chunk) == hash => return Ok(()),
-            Ok(()) => "does not match its hash",
+        let at = self.start.saturating_add(entry.offset);
+        let read = match entry.lengths() {
+            (_, _, 0) => self.data.read_exact_at(chunk, at).map(|()| true),
+            (_, stored, planes) => {
+                let mut frames = vec![0; stored];
+                let read = self.data.read_exact_at(&mut frames, at);
+                read.map(|()| codec::decode(planes, &frames, chunk))
+            }
+        };
+        let problem = match read {
+            Ok(true) if Hash::of(chunk) == hash => return Ok(()),
+            Ok(_) => "does not match its hash",
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => "is cut short",
             Err(error) => return Err(Error::io("read", &self.data_path)(error)),
         };
+        let offset = entry.offset;
         Err(Error::damaged(&self.data_path, format!("the chunk at byte {offset} {problem}")))
     }
 

@@ -35,15 +35,16 @@ pub struct Chosen {
 impl Choice {
     pub fn open(&self) -> Result<Chosen, Failure> {
         let mut chosen = Chosen { captures: Vec::new(), others: 0, exit: Exit::Done };
-        for path in krec_capture::find(&self.path).map_err(Failure::usage)? {
-            match Capture::open(&path) {
+        for opened in krec_capture::open_all(&self.path)? {
+            match opened {
                 Ok(capture) if self.wants(&capture) => chosen.captures.push(capture),
                 Ok(_) => chosen.others += 1,
                 Err(error) => chosen.exit = Failure::usage(error).report(),
             }
         }
         chosen.captures.sort_by_cached_key(|Capture { descriptor, .. }| {
-            (descriptor.process.started_ms, descriptor.pack.clone(), descriptor.launch_index)
+            let (process, pack) = (&descriptor.process, descriptor.pack.clone());
+            (process.started_ms, pack, process.rank, process.pid, descriptor.launch_index)
         });
         Ok(chosen)
     }

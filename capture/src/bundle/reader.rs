@@ -1,0 +1,116 @@
+//! Reads the members of a bundle. Nothing is unpacked, so no name in one can lead outside it.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use zip::{CompressionMethod, ZipArchive};
+
+use crate::store::{self, StoreReader};
+use crate::{Error, Result};
+
+/// Whether `path` is a file that starts as a bundle does, whatever its name.
+pub fn is_bundle(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok()
+        && start == *b"PK\x03\x04"
+}
+
+pub(crate) struct Bundle {
+    path: PathBuf,
+    archive: ZipArchive<BufReader<File>>,
+}
+
+impl Bundle {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(Error::io("read", path))?;
+        let archive = ZipArchive::new(BufReader::new(file)).map_err(|error| {
+            Error::damaged(
+                path,
+                format!("it may be cut short, as its list of members is lost: {error}"),
+            )
+        })?;
+        Ok(Self { path: path.into(), archive })
+    }
+
+    /// The bundle that `path` leads into, and the member's name, if it is such a path.
+    pub fn around(path: &Path) -> Option<Result<(Self, &str)>> {
+        let (bundle, name) = (path.parent()?, path.file_name()?.to_str()?);
+        is_bundle(bundle).then(|| Ok((Self::open(bundle)?, name)))
+    }
+
+    /// The names of its descriptors, in order.
+    pub fn descriptors(&self) -> Result<Vec<String>> {
+        let mut names = self.members()?;
+        names.retain(|name| name.ends_with(".json") && !name.contains('/'));
+        names.sort();
+        if names.is_empty() {
+            return Err(Error::NotACapture(self.path.clone()));
+        }
+        Ok(names)
+    }
+
+    fn members(&self) -> Result<Vec<String>> {
+        let names = self.archive.file_names().map(|name| name.map(String::from));
+        names.collect::<zip::result::ZipResult<_>>().map_err(|it| Error::damaged(&self.path, it))
+    }
+
+    /// A whole member, checked against its checksum.
+    pub fn read(&mut self, name: &str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.with_member(name, |member| member.read_to_end(&mut bytes))?;
+        Ok(bytes)
+    }
+
+    /// Checks every member against its checksum, and tells `advance` of the bytes.
+    pub fn check(&mut self, advance: &mut dyn FnMut(u64)) -> Result<()> {
+        for name in self.members()? {
+            self.with_member(&name, |member| {
+                while let copied @ 1.. = io::copy(&mut member.take(1 << 20), &mut io::sink())? {
+                    advance(copied);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn store(&mut self, pack: &str) -> Result<StoreReader> {
+        let [data, index] = store::members(pack);
+        let records = self.read(&index)?;
+        let start = self.start_of(&data)?;
+        let file = File::open(&self.path).map_err(Error::io("read", &self.path))?;
+        Ok(StoreReader::new(file, start, &records, [data, index].map(|it| self.path.join(it))))
+    }
+
+    /// Where a member's bytes lie in the file.
+    fn start_of(&mut self, name: &str) -> Result<u64> {
+        let damaged = damaged(&self.path, name);
+        let at = self.archive.index_for_name(name).ok_or_else(|| damaged(&"it is missing"))?;
+        let member = self.archive.by_index_raw(at).map_err(|error| damaged(&error))?;
+        if member.compression() != CompressionMethod::Stored {
+            return Err(damaged(&"a zip tool has compressed it; unzip it, and name the folder"));
+        }
+        member.data_start().ok_or_else(|| damaged(&"its header is lost"))
+    }
+
+    fn with_member<T>(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T> {
+        self.start_of(name)?;
+        let damaged = damaged(&self.path, name);
+        let mut member = self.archive.by_name(name).map_err(|error| damaged(&error))?;
+        work(&mut member).map_err(|error| damaged(&error))
+    }
+}
+
+fn damaged(bundle: &Path, member: &str) -> impl Fn(&dyn Display) -> Error + use<> {
+    // `join` would start again at a name that begins with a slash.
+    let path = bundle.join(member.trim_start_matches('/'));
+    move |problem| Error::damaged(&path, problem)
+}
