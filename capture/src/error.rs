@@ -37,6 +37,18 @@ impl Error {
         Self::Damaged { path: path.into(), problem: problem.to_string() }
     }
 
+    /// The file that it is about.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Io { path, .. }
+            | Self::Damaged { path, .. }
+            | Self::NotACapture(path)
+            | Self::Several { path, .. }
+            | Self::NewerFormat { path, .. } => Some(path),
+            Self::DiskLimit(_) => None,
+        }
+    }
+
     /// For `map_err`: says what could not be done to which file.
     pub fn io(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Self {
         move |source| Self::Io { action, path: path.into(), source }

@@ -47,12 +47,13 @@ pub struct Tolerance {
     pub ulp: u64,
 }
 
-/// What `krec reduce` took out of a capture. Its prologue is zeros but for what the behaviour needs.
+/// What `krec reduce` took out of a capture. Its prologue holds only the data that the
+/// behaviour needs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reduction {
     /// The buffers that are gone.
     pub dropped: Vec<BufferId>,
-    /// The bytes of the prologue that were kept, without the zeros.
+    /// The bytes of the prologue that were kept, without long runs of zeros.
     pub kept_bytes: Size,
     /// The same, before it was reduced.
     pub original_bytes: Size,

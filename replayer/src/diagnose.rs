@@ -43,7 +43,7 @@ impl Worker {
     /// Explains `outcome`, which came of `options`, by at most `replays` more at the recorded
     /// shape. Each has a process of its own, since what varies may be fixed within one.
     ///
-    /// `None` if `outcome` has no mismatch, or `replays` is 0.
+    /// `None` if `outcome` has no mismatch, if it has a wrong answer, or if `replays` is 0.
     pub fn diagnose(
         &self,
         capture: &Capture,
@@ -51,7 +51,9 @@ impl Worker {
         outcome: &Outcome,
         replays: u32,
     ) -> Option<Diagnosis> {
-        if outcome.mismatches.is_empty() || outcome.ending != Ending::Finished || replays == 0 {
+        let is_wrong = outcome.wrong_answers.iter().flatten().next().is_some();
+        let finished = outcome.ending == Ending::Finished;
+        if outcome.mismatches.is_empty() || is_wrong || !finished || replays == 0 {
             return None;
         }
         let shape = capture.descriptor.shape;

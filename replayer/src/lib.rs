@@ -16,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod answers;
 mod diagnose;
 mod error;
 pub mod export;
@@ -25,12 +26,15 @@ mod memory;
 mod outcome;
 mod placement;
 pub mod progress;
+pub mod reduce;
 mod relocation;
+pub mod report;
 mod run;
 mod save;
 mod verify;
 mod worker;
 
+pub use answers::Expectation;
 pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, Result};
 pub use krec_capture::element;

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use krec_capture::store::{CHUNK_SIZE, Hash, StoreReader};
-use krec_capture::{Address, Buffer, Descriptor, Global, Range, Size, printable};
+use krec_capture::store::{CHUNK_SIZE, StoreReader};
+use krec_capture::{Address, Buffer, BufferId, Descriptor, Global, Range, Size, printable};
 use krec_device::{Device, ErrorKind, Kernel};
 
 use crate::handles::Handles;
 use crate::placement::Placement;
+use crate::reduce::{Prologue, Trial};
 use crate::relocation::{Move, Relocation};
 use crate::{Error, Result};
 
@@ -73,27 +74,34 @@ impl<'a> Memory<'a> {
         Ok(Self { device, store, regions, relocation, handles })
     }
 
-    /// Writes the prologue, and returns how many pointers in it were relocated.
-    pub fn restore(&self) -> Result<u64> {
+    /// The region of a buffer that the capture holds.
+    pub fn region(&self, id: BufferId) -> &Region<'a> {
+        self.regions.iter().find(|it| it.buffer.id == id).expect("the descriptor was validated")
+    }
+
+    /// Writes the prologue, or what `trial` leaves of it, and returns how many pointers in it were
+    /// relocated.
+    pub fn restore(&self, trial: Option<&Trial>) -> Result<u64> {
         let (mut relocated, mut bytes) = (0, Vec::new());
         for Region { buffer, global, start, slots } in &self.regions {
             let write = |offset: Size, bytes: &[u8]| match global {
                 Some(_) => self.update(*start + offset, bytes),
                 None => self.device.write(*start + offset, bytes),
             };
-            let chunks = self.store.chunks(buffer.before())?;
+            let mut prologue = Prologue::open(self.store, buffer, trial)?;
+            let are_zeros = prologue.are_zeros();
             let mut done = Size::ZERO;
-            for run in chunks.chunk_by(|one, next| (*one == Hash::ZEROS) == (*next == Hash::ZEROS))
-            {
-                let zeros = run[0] == Hash::ZEROS && global.is_none();
-                for hashes in run.chunks(if zeros { run.len() } else { CHUNKS_AT_ONCE }) {
-                    let size = Size((hashes.len() * CHUNK_SIZE) as u64).min(buffer.size - done);
+            for run in are_zeros.chunk_by(|one, next| one == next) {
+                let zeros = run[0] && global.is_none();
+                for chunks in run.chunks(if zeros { run.len() } else { CHUNKS_AT_ONCE }) {
+                    let size = Size((chunks.len() * CHUNK_SIZE) as u64).min(buffer.size - done);
                     if zeros {
                         self.device.fill(Range::new(*start + done, size), 0)?;
                     } else {
                         bytes.resize(size.as_usize(), 0);
-                        for (&hash, chunk) in hashes.iter().zip(bytes.chunks_mut(CHUNK_SIZE)) {
-                            self.store.read_chunk(hash, chunk)?;
+                        let first = done.as_usize() / CHUNK_SIZE;
+                        for (index, chunk) in (first..).zip(bytes.chunks_mut(CHUNK_SIZE)) {
+                            prologue.read(index, chunk)?;
                         }
                         relocated +=
                             self.relocation.apply_to_memory(buffer.address + done, &mut bytes);
@@ -114,6 +122,11 @@ impl<'a> Memory<'a> {
         let mut now = vec![0; bytes.len()];
         self.device.read(address, &mut now)?;
         if now == bytes { Ok(()) } else { self.device.write(address, bytes) }
+    }
+
+    /// Fills `bytes` with what the region now holds from `offset` on.
+    pub fn read_at(&self, region: &Region, offset: Size, bytes: &mut [u8]) -> Result<()> {
+        Ok(self.device.read(region.start + offset, bytes)?)
     }
 
     /// Hands `visit` each chunk that the region now holds, with its offset.

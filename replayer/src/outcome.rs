@@ -4,11 +4,12 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use krec_capture::{BufferId, Capture, DeviceInfo, Shape, Size};
+use krec_capture::{BufferId, Capture, DeviceInfo, NonFinite, Shape, Size};
 use serde::{Deserialize, Serialize};
 
-use crate::Rules;
 use crate::element::ElementType;
+use crate::reduce::Trial;
+use crate::{Expectation, Rules};
 
 /// How to replay.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Options {
     pub verify: bool,
     /// What that comparison allows to differ.
     pub rules: Rules,
+    /// Right answers, beside the capture's own. They take the epilogue's place where they lie.
+    pub expect: Vec<Expectation>,
     /// How often to launch. Each repetition starts from the prologue.
     pub repetitions: NonZeroU32,
     /// Where to make a new folder for the memory after the last repetition.
@@ -31,6 +34,8 @@ pub struct Options {
     pub timeout: Duration,
     /// Whether to move every buffer, even one whose recorded address can be had.
     pub relocate: bool,
+    /// What to leave out of the prologue, in a search for what it can do without.
+    pub(crate) trial: Option<Trial>,
 }
 
 impl Options {
@@ -40,11 +45,13 @@ impl Options {
             shape: capture.descriptor.shape,
             verify: false,
             rules: Rules::default(),
+            expect: Vec::new(),
             repetitions: NonZeroU32::MIN,
             save_output: None,
             device: 0,
             timeout: Duration::from_secs(60),
             relocate: false,
+            trial: None,
         }
     }
 }
@@ -59,11 +66,21 @@ pub struct Outcome {
     pub ending: Ending,
     /// The device's time for each repetition that finished.
     pub times_ns: Vec<u64>,
-    /// Whether every repetition matched the epilogue, as far as the rules ask. `None` if that was
-    /// not asked, or if the kernel finished and the capture has no epilogue.
+    /// Whether every repetition matched the epilogue and any right answers, as far as the rules
+    /// ask. `None` if that was not asked, or if the kernel finished and there is neither.
     pub verified: Option<bool>,
+    /// Whether they matched the epilogue alone, where right answers lie too. `None` if it was not
+    /// compared.
+    pub matches_recording: Option<bool>,
     /// Whether the capture's symptom showed again. `None` if it has none.
     pub reproduced: Option<bool>,
+    /// For the symptom `nan`, the elements that showed it in the first repetition with any.
+    pub non_finite: Option<NonFinite>,
+    /// The differences from the right answers, in the first repetition with any. `None` if none
+    /// was compared. After verifying they are among `mismatches` too.
+    pub wrong_answers: Option<Vec<Mismatch>>,
+    /// Whether a trial's output was the same as the recorded one, for its purpose.
+    pub(crate) behaved: bool,
     /// The differences in the first repetition that had any, one for each buffer or global.
     pub mismatches: Vec<Mismatch>,
     /// How far the elements that have a type are from the recording, where any differs.

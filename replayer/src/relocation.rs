@@ -70,8 +70,24 @@ impl Relocation {
     }
 
     /// Whether `now` is what the recorded value `then` could have become.
-    pub fn explains(&self, then: Address, now: Address) -> bool {
+    fn explains(&self, then: Address, now: Address) -> bool {
         self.apply(then) == now || self.exact.get(&then) == Some(&now)
+    }
+
+    /// Turns the pointers in `replayed`, which was at `address`, back into `recorded` ones. `back`
+    /// is this relocation, [reversed](Self::reversed).
+    pub fn undo(&self, back: &Self, address: Address, recorded: &[u8], replayed: &mut [u8]) {
+        for (at, then) in address.words(recorded) {
+            let Some(now) = Address::read(replayed, at).filter(|&now| now != then) else {
+                continue;
+            };
+            if self.explains(then, now) {
+                then.write(replayed, at);
+            } else if now.is_plausible() && back.apply(now) != then {
+                // A wrong pointer must look the same in every replay, wherever memory has moved.
+                back.apply(now).write(replayed, at);
+            }
+        }
     }
 
     /// Relocates the pointers in `bytes`, which were at `address`, and says how many there were.

@@ -7,8 +7,9 @@ use krec_device::{Device, ErrorKind, Kernel, Launch};
 
 use crate::memory::Memory;
 use crate::placement::Placement;
+use crate::verify::symptoms::find_non_finite;
 use crate::verify::{Plan, check_epilogue, compare, find_stray_write};
-use crate::{Ending, Error, Options, Outcome, Result, save};
+use crate::{Ending, Error, Options, Outcome, Result, answers, save};
 
 /// Replays `capture` in this process. It never changes the recording.
 ///
@@ -23,18 +24,20 @@ pub(crate) fn replay_watched(
     options: &Options,
     watch: &mut dyn FnMut(Option<&Outcome>),
 ) -> Result<Outcome> {
-    let descriptor = &capture.descriptor;
+    let (trial, recorded) = (options.trial.as_ref(), &capture.descriptor);
+    let descriptor = &trial.map_or_else(|| recorded.clone(), |trial| trial.drop_buffers(recorded));
     if descriptor.status == Status::NoMemory {
         let reason = "it was recorded with KREC_MEMORY=none, and so has no memory to replay on";
         return Err(Error::Input(reason.into()));
     }
-    let compares = options.verify && descriptor.status == Status::Complete;
-    let plan = Plan::new(&options.rules, descriptor)?;
+    let has_epilogue = descriptor.status == Status::Complete;
+    let answers = answers::gather(recorded, &options.expect, &options.rules)?;
+    let plan = Plan::new(&answers::typed(&options.rules, &answers), recorded)?;
     let store = capture.store()?;
     let parts = descriptor.image.parts.iter().map(|&part| store.read_blob(part));
     let parts = parts.collect::<krec_capture::Result<Vec<_>>>()?;
     let parts: Vec<&[u8]> = parts.iter().map(Vec::as_slice).collect();
-    if compares {
+    if options.verify && has_epilogue {
         check_epilogue(&store, descriptor)?;
     }
 
@@ -57,7 +60,7 @@ pub(crate) fn replay_watched(
     let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
     outcome.warnings.extend(memory.handles.warning());
     for repetition in 0..options.repetitions.get() {
-        outcome.relocated_pointers = in_arguments + memory.restore()?;
+        outcome.relocated_pointers = in_arguments + memory.restore(trial)?;
         watch(Some(&outcome));
         // SAFETY: `declaration` has checked the arguments against the image.
         let time = unsafe { kernel.launch(&launch, options.timeout) };
@@ -80,10 +83,18 @@ pub(crate) fn replay_watched(
             return Ok(outcome.conclude(descriptor, options));
         }
         memory.handles.after_launch()?;
+        if let Some(trial) = trial {
+            outcome.behaved = trial.judge(&memory, descriptor, &placement, &plan)?;
+            break;
+        }
+        if let (Some(recorded), None) = (descriptor.non_finite, outcome.non_finite) {
+            outcome.non_finite = find_non_finite(&memory, recorded)?;
+        }
         // Once two launches are known to differ, there is no more to learn.
-        if compares && outcome.digests.first() == outcome.digests.last() {
+        if outcome.digests.first() == outcome.digests.last() {
             let matched_so_far = outcome.mismatches.is_empty();
-            compare(&memory, descriptor, &plan, &mut outcome)?;
+            let plan = (options.verify && (has_epilogue || !answers.is_empty())).then_some(&plan);
+            compare(&memory, descriptor, &answers, plan, &mut outcome)?;
             if repetition > 0 && matched_so_far && !outcome.mismatches.is_empty() {
                 outcome.warnings.push(format!(
                     "repetition {} differs after {repetition} that matched: \
@@ -187,7 +198,11 @@ impl Outcome {
             ending: Ending::Finished,
             times_ns: Vec::new(),
             verified: None,
+            matches_recording: None,
             reproduced: None,
+            non_finite: None,
+            wrong_answers: None,
+            behaved: false,
             mismatches: Vec::new(),
             deviations: Vec::new(),
             ignored_bytes: Size::ZERO,
@@ -202,15 +217,16 @@ impl Outcome {
     pub(crate) fn conclude(mut self, descriptor: &Descriptor, options: &Options) -> Self {
         let (finished, faulted) =
             (self.ending == Ending::Finished, matches!(self.ending, Ending::Fault(_)));
-        if options.verify && (descriptor.status == Status::Complete || !finished) {
+        if options.verify && (!self.digests.is_empty() || !finished) {
             self.verified = Some(finished && self.mismatches.is_empty());
         }
         self.reproduced = descriptor.symptom.map(|symptom| match symptom {
             Symptom::Fault => faulted,
             Symptom::Hang => self.ending == Ending::Timeout,
-            Symptom::Nan | Symptom::WrongResult => false,
+            Symptom::Nan => self.non_finite.is_some(),
+            Symptom::WrongResult => self.wrong_answers.iter().flatten().next().is_some(),
         });
-        let new_fault = faulted && self.reproduced != Some(true);
+        let new_fault = faulted && descriptor.symptom != Some(Symptom::Fault);
         if new_fault {
             self.warnings.push(
                 "the recorded launch did not fault; if the kernel uses memory that was not \

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use krec_capture::Capture;
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use crate::run::replay_watched;
@@ -61,13 +61,17 @@ impl Worker {
             .arg(&capture.path)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
+        if options.trial.is_some() {
+            // The kernel and the driver would say the same a hundred times.
+            command.stderr(Stdio::null());
+        }
         if let Some(preload) = env::var_os("LD_PRELOAD") {
             command.env("LD_PRELOAD", without_shim(&preload));
         }
         let mut child = command.spawn().map_err(failed)?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         // A worker that has died before reading this is reported below.
-        let _ = serde_json::to_writer(input, options);
+        let _ = serde_json::to_writer(BufWriter::new(input), options);
         let (sender, messages) = mpsc::channel();
         thread::spawn(move || {
             let lines = BufReader::new(output).lines().map_while(io::Result::ok);
@@ -125,6 +129,10 @@ pub fn serve(path: &Path) -> io::Result<std::convert::Infallible> {
     // A kernel that never ends must not outlive the command that started it.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     let options: Options = serde_json::from_reader(io::stdin().lock())?;
+    if options.trial.is_some() {
+        // Some drivers abort at a fault, and each trial would leave a core.
+        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    }
     // The driver prints a kernel's output on stdout.
     let mut parent = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdout(io::stderr())?;

@@ -2,18 +2,20 @@
 
 pub mod plan;
 pub mod rules;
+pub mod symptoms;
 pub mod tally;
 
 use std::hash::Hasher;
 
 use krec_capture::store::{CHUNK_SIZE, Hash, StoreReader};
-use krec_capture::{Address, Argument, BufferId, Descriptor, Range, Size};
+use krec_capture::{Argument, BufferId, Descriptor, Expected, Range, Size, Status};
 
 pub use self::plan::Plan;
 use self::tally::Tally;
+use crate::answers::Answer;
 use crate::memory::{Memory, Region};
 use crate::placement::{POISON, Placement};
-use crate::{Mismatch, Outcome, PointedBy, Result};
+use crate::{Deviation, Mismatch, Outcome, PointedBy, Result};
 
 /// Reads what only the epilogue holds. A replay that matches needs just its hashes, and so would
 /// not notice that it is damaged.
@@ -30,76 +32,120 @@ pub fn check_epilogue(store: &StoreReader, descriptor: &Descriptor) -> Result<()
     Ok(())
 }
 
-/// Compares the memory after a launch, and adds what it finds to `outcome`. The first launch with
-/// a mismatch is the one described; until then each figure is the greatest so far.
+/// What a comparison of one launch's output found.
+#[derive(Default)]
+pub struct Findings {
+    pub mismatches: Vec<Mismatch>,
+    deviations: Vec<Deviation>,
+    ignored_bytes: Size,
+    /// A hash of what is wrong, if anything is.
+    digest: Option<u64>,
+}
+
+impl Findings {
+    fn add(&mut self, more: Self) {
+        self.mismatches.extend(more.mismatches);
+        self.deviations.extend(more.deviations);
+        self.ignored_bytes += more.ignored_bytes;
+        self.digest = self.digest.into_iter().chain(more.digest).reduce(|one, two| one ^ two);
+    }
+
+    /// The first launch with a mismatch is the one described; until then each figure is the
+    /// greatest so far.
+    fn add_to(self, outcome: &mut Outcome) {
+        outcome.digests.push(self.digest);
+        if !outcome.mismatches.is_empty() {
+            return;
+        }
+        if !self.mismatches.is_empty() {
+            (outcome.deviations, outcome.ignored_bytes) = (Vec::new(), Size::ZERO);
+            outcome.mismatches = self.mismatches;
+        }
+        outcome.ignored_bytes = outcome.ignored_bytes.max(self.ignored_bytes);
+        for new in self.deviations {
+            let mut known = outcome.deviations.iter_mut();
+            match known.find(|old| (old.buffer, old.offset) == (new.buffer, new.offset)) {
+                Some(old) => old.widen(&new),
+                None => outcome.deviations.push(new),
+            }
+        }
+    }
+}
+
+/// Compares the memory after a launch with the right answers, and adds what it finds to `outcome`.
+/// With a plan it verifies too: against those answers, and elsewhere against any epilogue.
 pub fn compare(
     memory: &Memory,
     descriptor: &Descriptor,
-    plan: &Plan,
+    answers: &[Answer],
+    plan: Option<&Plan>,
     outcome: &mut Outcome,
 ) -> Result<()> {
-    let (mut mismatches, mut deviations) = (Vec::new(), Vec::new());
-    let (mut ignored_bytes, mut digest) = (Size::ZERO, None);
-    for region in &memory.regions {
-        let tally = compare_region(memory, region, plan)?;
-        if let Some(found) = tally.mismatch {
-            let pointed_by = pointed_by(&descriptor.arguments, found.buffer, found.offset);
-            mismatches.push(Mismatch { pointed_by, ..found });
-            digest = Some(digest.unwrap_or(0) ^ tally.wrong.finish());
-        }
-        deviations.extend(tally.deviations);
-        ignored_bytes += tally.ignored_bytes;
+    let mut findings = Findings::default();
+    for answer in answers {
+        let region = memory.region(answer.expected.buffer);
+        let read = |offset, bytes: &mut [u8]| memory.read_at(region, offset, bytes);
+        findings.add(symptoms::compare_answer(answer, descriptor, memory.store, read)?);
     }
-    outcome.digests.push(digest);
-    if !outcome.mismatches.is_empty() {
-        return Ok(());
+    if !answers.is_empty() && outcome.wrong_answers.as_ref().is_none_or(Vec::is_empty) {
+        outcome.wrong_answers = Some(findings.mismatches.clone());
     }
-    if !mismatches.is_empty() {
-        (outcome.deviations, outcome.ignored_bytes) = (Vec::new(), Size::ZERO);
-        outcome.mismatches = mismatches;
+    let Some(plan) = plan else { return Ok(()) };
+    for region in memory.regions.iter().filter(|_| descriptor.status == Status::Complete) {
+        let whole = compare_region(memory, descriptor, region, plan, &[])?;
+        *outcome.matches_recording.get_or_insert(true) &= whole.mismatches.is_empty();
+        let here = answers.iter().map(|it| &it.expected).filter(|it| it.buffer == region.buffer.id);
+        findings.add(match &here.map(Expected::bytes).collect::<Vec<_>>()[..] {
+            [] => whole,
+            answered => compare_region(memory, descriptor, region, plan, answered)?,
+        });
     }
-    outcome.ignored_bytes = outcome.ignored_bytes.max(ignored_bytes);
-    for new in deviations {
-        let mut known = outcome.deviations.iter_mut();
-        match known.find(|old| (old.buffer, old.offset) == (new.buffer, new.offset)) {
-            Some(old) => old.widen(&new),
-            None => outcome.deviations.push(new),
-        }
-    }
+    findings.add_to(outcome);
     Ok(())
 }
 
-fn compare_region<'a>(memory: &Memory, region: &Region<'a>, plan: &'a Plan) -> Result<Tally<'a>> {
-    let (buffer, mut recorded, mut back) = (region.buffer, Vec::new(), None);
+/// Compares a region with its epilogue, but for the bytes that are `answered`.
+fn compare_region(
+    memory: &Memory,
+    descriptor: &Descriptor,
+    region: &Region,
+    plan: &Plan,
+    answered: &[std::ops::Range<u64>],
+) -> Result<Findings> {
+    let buffer = region.buffer;
     let mut tally = Tally::new(buffer.id, region.global, plan.spans(buffer.id));
-    let hashes = memory.store.chunks(buffer.after())?;
+    let mut epilogue = memory.store.open_blob(buffer.after())?;
+    let back = memory.relocation.reversed();
     memory.read(region, |offset, replayed| {
-        let hash = hashes[offset.as_usize() / CHUNK_SIZE];
-        if Hash::of(replayed) == hash {
+        let index = offset.as_usize() / CHUNK_SIZE;
+        if Hash::of(replayed) == epilogue.hashes()[index] {
             tally.add(replayed, replayed);
             return Ok(());
         }
-        recorded.resize(replayed.len(), 0);
-        memory.store.read_chunk(hash, &mut recorded)?;
-        for (at, then) in (buffer.address + offset).words(&recorded) {
-            let Some(now) = Address::read(replayed, at).filter(|&now| now != then) else {
-                continue;
-            };
-            if memory.relocation.explains(then, now) {
-                then.write(replayed, at);
-            } else if now.is_plausible() {
-                // A wrong pointer must look the same in every replay, wherever memory has moved.
-                let then_meant =
-                    back.get_or_insert_with(|| memory.relocation.reversed()).apply(now);
-                if then_meant != then {
-                    then_meant.write(replayed, at);
-                }
-            }
+        let recorded = epilogue.chunk(index)?;
+        memory.relocation.undo(&back, buffer.address + offset, recorded, replayed);
+        for part in answered.iter().map(|bytes| within(bytes, offset, recorded.len())) {
+            replayed[part.clone()].copy_from_slice(&recorded[part]);
         }
-        tally.add(&recorded, replayed);
+        tally.add(recorded, replayed);
         Ok(())
     })?;
-    Ok(tally)
+    let placed = |found: Mismatch| Mismatch {
+        pointed_by: pointed_by(&descriptor.arguments, found.buffer, found.offset),
+        ..found
+    };
+    Ok(Findings {
+        digest: tally.mismatch.as_ref().map(|_| tally.wrong.finish()),
+        mismatches: tally.mismatch.map(placed).into_iter().collect(),
+        deviations: tally.deviations,
+        ignored_bytes: tally.ignored_bytes,
+    })
+}
+
+/// The part of `bytes` that lies in a chunk at `offset`, counted from the chunk's start.
+pub fn within(bytes: &std::ops::Range<u64>, offset: Size, length: usize) -> std::ops::Range<usize> {
+    let place = |at: u64| at.saturating_sub(offset.0).min(length as u64) as usize;
+    place(bytes.start)..place(bytes.end)
 }
 
 /// Of the arguments that point to the buffer, the one that is closest below `offset`.

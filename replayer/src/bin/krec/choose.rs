@@ -28,18 +28,24 @@ pub struct Chosen {
     pub captures: Vec<Capture>,
     /// How many the flags left out.
     pub others: usize,
-    /// Not `Done` if some could not be read. Each of those has been reported.
+    /// Why some could not be read. Each of those has been reported.
+    pub unreadable: Vec<krec_capture::Error>,
+    /// Not `Done` if there are such.
     pub exit: Exit,
 }
 
 impl Choice {
     pub fn open(&self) -> Result<Chosen, Failure> {
-        let mut chosen = Chosen { captures: Vec::new(), others: 0, exit: Exit::Done };
+        let mut chosen =
+            Chosen { captures: Vec::new(), others: 0, unreadable: Vec::new(), exit: Exit::Done };
         for opened in krec_capture::open_all(&self.path)? {
             match opened {
                 Ok(capture) if self.wants(&capture) => chosen.captures.push(capture),
                 Ok(_) => chosen.others += 1,
-                Err(error) => chosen.exit = Failure::usage(error).report(),
+                Err(error) => {
+                    chosen.exit = Failure::usage(&error).report();
+                    chosen.unreadable.push(error);
+                }
             }
         }
         chosen.captures.sort_by_cached_key(|Capture { descriptor, .. }| {
@@ -49,17 +55,23 @@ impl Choice {
         Ok(chosen)
     }
 
+    /// For a command that needs at least one capture.
+    pub fn some(&self) -> Result<Chosen, Failure> {
+        let chosen = self.open()?;
+        if chosen.captures.is_empty() {
+            let unreadable = || format!("no capture in {} could be read", self.path.display());
+            return Err(Failure::usage(self.explain_empty(&chosen).unwrap_or_else(unreadable)));
+        }
+        Ok(chosen)
+    }
+
     /// For a command that needs one capture. If there are several, it lists them.
     pub fn one(&self) -> Result<Capture, Failure> {
         const LISTED: usize = 20;
-        let mut chosen = self.open()?;
-        if let Some(sentence) = self.explain_empty(&chosen) {
-            return Err(Failure::usage(sentence));
-        }
+        let mut chosen = self.some()?;
         let (path, found) = (self.path.display(), chosen.captures.len());
-        if found <= 1 {
-            let unreadable = || Failure::usage(format!("no capture in {path} could be read"));
-            return chosen.captures.pop().ok_or_else(unreadable);
+        if found == 1 {
+            return Ok(chosen.captures.remove(0));
         }
         for Capture { path, descriptor } in chosen.captures.iter().take(LISTED) {
             let kernel = printable(&demangle(&descriptor.kernel), 60);

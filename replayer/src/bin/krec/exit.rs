@@ -74,6 +74,11 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
     }
 }
 
+/// Writes lines to stdout. They may quote a capture, so they are made safe for a terminal.
+pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+    print(lines.into_iter().map(|line| printable(&line, 4096) + "\n").collect::<String>())
+}
+
 /// JSON may hold some characters as they are that a terminal would obey. Those are escaped too.
 pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     let mut text = String::new();

@@ -3,6 +3,7 @@
 mod check;
 mod choose;
 mod diff;
+mod disclosure_text;
 mod doctor;
 mod exit;
 mod export;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use krec_capture::{BufferId, Capture, count, demangle, printable};
+use krec_capture::{BufferId, Capture, Symptom, count, demangle, printable};
 use krec_replay::{Cause, Deviation, Diagnosis, Ending, Mismatch, Options, Outcome, PointedBy};
 
 /// A kernel that goes wrong in many buffers has one cause, which the first few show.
@@ -19,21 +19,37 @@ pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> Stri
         ));
     }
     if let (Some(symptom), Some(reproduced)) = (descriptor.symptom, outcome.reproduced) {
-        lines.push(format!(
-            "the recorded {symptom} was {}reproduced",
-            if reproduced { "" } else { "not " }
-        ));
+        let symptom = match (symptom, descriptor.non_finite) {
+            (Symptom::Nan, Some(recorded)) => recorded.value.to_string(),
+            (Symptom::WrongResult, _) => "wrong result".into(),
+            _ => symptom.to_string(),
+        };
+        let not = if reproduced { "" } else { "not " };
+        let found = outcome.non_finite.map(|found| format!(": {found}")).unwrap_or_default();
+        lines.push(format!("the recorded {symptom} was {not}reproduced{found}"));
+    }
+    let wrong = outcome.wrong_answers.as_deref().unwrap_or_default();
+    if outcome.wrong_answers.is_some() {
+        let not = if wrong.is_empty() { "" } else { "not " };
+        lines.push(format!("the output is {not}the right answer"));
+        lines.extend(outcome.matches_recording.map(|same| {
+            format!("it {} the recording", if same { "matches" } else { "differs from" })
+        }));
     }
     if outcome.ending == Ending::Finished && outcome.verified == Some(true) {
         let buffers = count(descriptor.buffers.len() as u64, "buffer", "buffers");
         let globals = count(descriptor.globals.len() as u64, "global", "globals");
         lines.push(match outcome.exact() {
+            _ if outcome.wrong_answers.is_some() => "verified".into(),
             Some(true) => format!("verified: no byte differs in {buffers} and {globals}"),
             _ => format!("verified, but not exact: {buffers} and {globals} differ only as allowed"),
         });
     }
-    lines.extend(outcome.mismatches.iter().take(MISMATCHES_SHOWN).flat_map(mismatch));
-    if let Some(more @ 1..) = outcome.mismatches.len().checked_sub(MISMATCHES_SHOWN) {
+    let others = outcome.mismatches.iter().filter(|one| !wrong.contains(one));
+    let all = wrong.iter().map(|one| mismatch(one, "right"));
+    let all: Vec<_> = all.chain(others.map(|one| mismatch(one, "recorded"))).collect();
+    lines.extend(all.iter().take(MISMATCHES_SHOWN).flatten().cloned());
+    if let Some(more @ 1..) = all.len().checked_sub(MISMATCHES_SHOWN) {
         lines.push(format!("and mismatches in {more} more; --json lists them all"));
     }
     lines.extend(outcome.deviations.iter().take(MISMATCHES_SHOWN).flat_map(deviation));
@@ -125,7 +141,8 @@ fn times(times_ns: &[u64]) -> Option<String> {
     })
 }
 
-fn mismatch(mismatch: &Mismatch) -> [String; 4] {
+/// `reference` is the word for the side that it was compared with.
+fn mismatch(mismatch: &Mismatch, reference: &str) -> [String; 4] {
     let Mismatch { buffer, global, pointed_by, offset, bytes, values_offset, .. } = mismatch;
     let PointedBy { argument, argument_offset } = pointed_by;
     let heading = format!(
@@ -138,7 +155,7 @@ fn mismatch(mismatch: &Mismatch) -> [String; 4] {
         return [
             heading,
             format!("  first wrong element: {}, as {}", element.index, element.dtype),
-            format!("  recorded: {}", element.recorded),
+            format!("  {:9} {}", format!("{reference}:"), element.recorded),
             format!("  replayed: {}", element.replayed),
         ];
     }

@@ -1,14 +1,75 @@
-//! `krec pack`.
+//! `krec pack`: puts the chosen captures into one file, and says what that discloses.
 
-use crate::exit::{Exit, Failure};
+use std::path::PathBuf;
+
+use krec_capture::Capture;
+use krec_replay::Expectation;
+use krec_replay::report::{self, Additions};
+
+use crate::choose::Choice;
+use crate::disclosure_text::Written;
+use crate::exit::{Exit, Failure, print_json, print_lines, say};
+use crate::tolerances::Tolerances;
 
 #[derive(clap::Args)]
+#[command(mut_group("tolerances", |group| group.requires("expect")))]
+#[command(mut_arg("ignore", |ignore| ignore.hide(true).conflicts_with("expect")))]
 pub struct Arguments {
     #[command(flatten)]
-    choice: crate::choose::Choice,
+    choice: Choice,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE.krec")]
+    output: PathBuf,
+    /// Your words for whoever opens it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
+    /// The right answer for the memory that ARG points to; replay and export compare with it
+    #[arg(long, value_name = "ARG=FILE.npy")]
+    expect: Vec<Expectation>,
+    /// Leave out the host's name and the call stack
+    #[arg(long)]
+    anonymous: bool,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    tolerances: Tolerances,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    arguments.choice.one()?;
-    Err(Failure::usage("this build cannot pack yet"))
+    let (captures, exit) = match arguments.expect.is_empty() {
+        true => arguments.choice.some().map(|chosen| (chosen.captures, chosen.exit))?,
+        // An answer belongs to one launch.
+        false => (vec![arguments.choice.one()?], Exit::Done),
+    };
+    let mut additions = Additions::default();
+    additions.note.clone_from(&arguments.note);
+    additions.expect.clone_from(&arguments.expect);
+    additions.rules = arguments.tolerances.rules();
+    additions.anonymous = arguments.anonymous;
+    report::pack(&captures, &additions, &arguments.output)?;
+
+    let written = Written::read(&arguments.output)?;
+    if arguments.json {
+        print_json(&written)?;
+    } else {
+        let answers = written.captures.iter().flat_map(answers);
+        print_lines(
+            [written.heading()].into_iter().chain(answers).chain(written.disclosure(None)),
+        )?;
+    }
+    if !arguments.expect.is_empty() && written.captures[0].descriptor.symptom.is_none() {
+        say("the recorded output is that answer already, so the capture shows no wrong result");
+    }
+    Ok(exit)
+}
+
+/// A file of the wrong type can fit all the same, so each answer's is said.
+fn answers(capture: &Capture) -> impl Iterator<Item = String> {
+    capture.descriptor.expected.iter().map(|it| {
+        let elements = it.data.size.0 / it.dtype.size() as u64;
+        let place =
+            it.argument.map_or(format!("buffer {}", it.buffer), |it| format!("argument {it}"));
+        format!("the right answer for {place} is {elements} × {}", it.dtype)
+    })
 }

@@ -5,8 +5,10 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use krec_capture::{Capture, DeviceInfo, Dim3, Shape, Size};
-use krec_replay::{Deviation, Diagnosis, Ending, Error, Mismatch, Options, Outcome, Worker};
+use krec_capture::{Capture, DeviceInfo, Dim3, NonFinite, Shape, Size};
+use krec_replay::{
+    Deviation, Diagnosis, Ending, Error, Expectation, Mismatch, Options, Outcome, Worker,
+};
 use serde::Serialize;
 
 use crate::choose::Choice;
@@ -15,15 +17,19 @@ use crate::outcome_text;
 use crate::tolerances::Tolerances;
 
 #[derive(clap::Args)]
-#[command(mut_group("tolerances", |group| group.requires("verify")))]
+#[command(group(clap::ArgGroup::new("compares").args(["verify", "expect"]).multiple(true)))]
+#[command(mut_group("tolerances", |group| group.requires("compares")))]
 pub struct Arguments {
     #[command(flatten)]
     choice: Choice,
     /// Compare the memory after each repetition with the recording
     #[arg(long)]
     verify: bool,
+    /// Verify, with this NumPy file as the right answer for the memory that ARG points to
+    #[arg(long, value_name = "ARG=FILE.npy")]
+    expect: Vec<Expectation>,
     /// After a mismatch, look for its cause with up to N replays at the recorded shape
-    #[arg(long, value_name = "N", default_value = "2", requires = "verify")]
+    #[arg(long, value_name = "N", default_value = "2", requires = "compares")]
     rechecks: u32,
     /// Blocks in the grid [default: as recorded]
     #[arg(long, value_name = "X[,Y[,Z]]")]
@@ -82,7 +88,8 @@ impl Arguments {
                 self.grid.or(self.block).is_none() && self.num_teams.or(self.num_threads).is_none()
             }),
         };
-        options.verify = self.verify;
+        options.verify = self.verify || !self.expect.is_empty();
+        options.expect.clone_from(&self.expect);
         options.rules = self.tolerances.rules();
         options.repetitions = self.repetitions;
         options.save_output = self.save_output.clone();
@@ -105,7 +112,10 @@ struct Entry<'a> {
     device: Option<DeviceInfo>,
     verified: Option<bool>,
     exact: Option<bool>,
+    matches_recording: Option<bool>,
     reproduced: Option<bool>,
+    non_finite: Option<NonFinite>,
+    wrong_answers: Option<Vec<Mismatch>>,
     times_ns: Vec<u64>,
     output: Option<String>,
     mismatches: Vec<Mismatch>,
@@ -117,8 +127,12 @@ struct Entry<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    arguments.tolerances.rules().check().map_err(Failure::usage)?;
     let chosen = arguments.choice.open()?;
+    // A right answer brings its type with it.
+    let lacks_answer = |capture: &Capture| capture.descriptor.expected.is_empty();
+    if arguments.expect.is_empty() && chosen.captures.iter().all(lacks_answer) {
+        arguments.tolerances.rules().check()?;
+    }
     if let Some(sentence) = arguments.choice.explain_empty(&chosen) {
         return Err(Failure::usage(sentence));
     }
@@ -152,6 +166,9 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             verified: outcome.map_or(options.verify.then_some(false), |outcome| outcome.verified),
             exact: outcome.map_or(options.verify.then_some(false), Outcome::exact),
             reproduced: outcome.and_then(|outcome| outcome.reproduced),
+            matches_recording: outcome.and_then(|outcome| outcome.matches_recording),
+            non_finite: outcome.and_then(|outcome| outcome.non_finite),
+            wrong_answers: outcome.and_then(|outcome| outcome.wrong_answers.clone()),
             times_ns: outcome.map(|outcome| outcome.times_ns.clone()).unwrap_or_default(),
             output: outcome
                 .and_then(|outcome| Some(outcome.output.as_ref()?.to_string_lossy().into())),
