@@ -11,6 +11,8 @@ const MISMATCHES_SHOWN: usize = 8;
 pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> String {
     let descriptor = &capture.descriptor;
     let mut lines = vec![format!("{} on {}", options.shape, outcome.device.name)];
+    let differences = descriptor.differences(&outcome.device);
+    lines.extend(differences.iter().map(|difference| format!("another {difference}")));
     lines.extend(times(&outcome.times_ns));
     if outcome.relocated_pointers > 0 {
         lines.push(format!(

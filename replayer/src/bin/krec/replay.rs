@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use krec_capture::{Capture, DeviceInfo, Dim3, NonFinite, Shape, Size};
+use krec_capture::{Capture, DeviceInfo, Difference, Dim3, NonFinite, Shape, Size};
 use krec_replay::{
     Deviation, Diagnosis, Ending, Error, Expectation, Mismatch, Options, Outcome, Worker,
 };
@@ -110,6 +110,7 @@ struct Entry<'a> {
     status: &'static str,
     error: Option<String>,
     device: Option<DeviceInfo>,
+    differences: Vec<Difference>,
     verified: Option<bool>,
     exact: Option<bool>,
     matches_recording: Option<bool>,
@@ -163,6 +164,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             status,
             error,
             device: outcome.map(|outcome| outcome.device.clone()),
+            differences: outcome
+                .map_or(Vec::new(), |it| capture.descriptor.differences(&it.device)),
             verified: outcome.map_or(options.verify.then_some(false), |outcome| outcome.verified),
             exact: outcome.map_or(options.verify.then_some(false), Outcome::exact),
             reproduced: outcome.and_then(|outcome| outcome.reproduced),
