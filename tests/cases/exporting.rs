@@ -37,6 +37,10 @@ impl<'a> Repro<'a> {
 
     #[track_caller]
     fn make(self, settings: &[&str]) -> Self {
+        // A machine with a GPU need not have these.
+        if ["make", "cc"].iter().any(|it| self.lab.command(it).arg("--version").output().is_err()) {
+            self.lab.needs_simulator();
+        }
         let mut make = self.lab.command("make");
         Run::of(make.arg("-C").arg(&self.folder).args(settings)).exits(0).is_quiet();
         self

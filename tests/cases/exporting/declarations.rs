@@ -43,6 +43,7 @@ fn agree(lab: &Lab, files: &[&str], ours: &str, theirs: (PathBuf, &[&str]), mist
 
 #[apply(on_cuda)]
 fn nvidias_header_agrees(lab: &Lab) {
+    lab.needs_simulator();
     let Some(folder) = tool("cuda13").map(|tool| tool.join("cuda/include")) else { return };
     let (files, mistake) = (["cuda.c", "cuda_handles.c"], ["reserved[32]", "reserved[30]"]);
     agree(lab, &files, "cuda_api.h", (folder, &["cuda.h"]), mistake);
@@ -51,6 +52,7 @@ fn nvidias_header_agrees(lab: &Lab) {
 /// Triton carries the headers of a recent ROCm.
 #[apply(on_hip6)]
 fn amds_headers_agree(lab: &Lab) {
+    lab.needs_simulator();
     let Some(triton) = tool("triton") else { return };
     let python = fs::read_dir(triton.join("lib")).unwrap().next().unwrap().unwrap().path();
     let folder = python.join("site-packages/triton/backends/amd/include");
@@ -60,6 +62,7 @@ fn amds_headers_agree(lab: &Lab) {
 
 #[apply(on_level_zero)]
 fn intels_header_agrees(lab: &Lab) {
+    lab.needs_simulator();
     let Some(folder) = tool("ze-headers").map(|tool| tool.join("usr/include")) else { return };
     let (headers, mistake) = (["level_zero/ze_api.h"], ["unused[9]", "unused[8]"]);
     agree(lab, &["level_zero.c"], "level_zero_api.h", (folder, &headers), mistake);

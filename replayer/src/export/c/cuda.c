@@ -6,7 +6,10 @@
 #include "repro.h"
 
 // An attribute's name in launch.c, and CUDA's number for it.
-typedef struct { const char *name; unsigned id; } Setting;
+typedef struct {
+    const char *name;
+    unsigned id;
+} Setting;
 
 static const Setting JIT[] = {
     {"jit.max_registers", CU_JIT_MAX_REGISTERS},
@@ -19,11 +22,15 @@ static const Setting JIT[] = {
     {"jit.min_blocks_per_sm", CU_JIT_MIN_CTA_PER_SM},
     {"jit.max_threads_per_block", CU_JIT_MAX_THREADS_PER_BLOCK},
     {"jit.override_directives", CU_JIT_OVERRIDE_DIRECTIVE_VALUES},
-}, LIMITS[] = {
+};
+
+static const Setting LIMITS[] = {
     {"limit.stack_bytes", CU_LIMIT_STACK_SIZE},
     {"limit.printf_bytes", CU_LIMIT_PRINTF_FIFO_SIZE},
     {"limit.heap_bytes", CU_LIMIT_MALLOC_HEAP_SIZE},
-}, FUNCTION[] = {
+};
+
+static const Setting FUNCTION[] = {
     {"function.max_dynamic_shared_bytes", CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
     {"function.shared_carveout", CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT},
     {"function.non_portable_cluster_size", CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED},
@@ -34,16 +41,24 @@ static const Setting JIT[] = {
 };
 
 // With the sizes of the fields of each one's value. The access policy window has an address first.
-static const struct { const char *name; unsigned id; uint8_t sizes[5]; } LAUNCH[] = {
+static const struct {
+    const char *name;
+    unsigned id;
+    uint8_t sizes[5];
+} LAUNCH[] = {
     {"launch.access_policy_window", CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, {8, 4, 4, 4}},
     {"launch.cooperative", CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {4}},
     {"launch.cluster_dimension", CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {4, 4, 4}},
     {"launch.cluster_scheduling", CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, {4}},
-    {"launch.programmatic_serialization", CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {4}},
+    {"launch.programmatic_serialization",
+     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+     {4}},
     {"launch.priority", CU_LAUNCH_ATTRIBUTE_PRIORITY, {4}},
     {"launch.sync_domain_map", CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP, {1, 1}},
     {"launch.sync_domain", CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN, {4}},
-    {"launch.preferred_cluster_dimension", CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION, {4, 4, 4}},
+    {"launch.preferred_cluster_dimension",
+     CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION,
+     {4, 4, 4}},
     {"launch.shared_carveout", CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, {4}},
     {"launch.nvlink_scheduling", CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING, {4}},
 };
@@ -85,7 +100,8 @@ void gpu_open(unsigned ordinal) {
     MUST(cuDriverGetVersion, &version);
     say("running on: %s, sm_%d%d, driver %d.%d", name,
         device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-        device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR), version / 1000, version % 1000 / 10);
+        device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR), version / 1000,
+        version % 1000 / 10);
     on_device.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     on_device.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
     if (device_attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED))
@@ -117,8 +133,12 @@ uint64_t gpu_allocate(uint64_t size) {
     return start;
 }
 
-void gpu_fill(uint64_t start, uint8_t byte, uint64_t size) { MUST(cuMemsetD8_v2, start, byte, size); }
-void gpu_write(uint64_t to, const void *from, size_t size) { MUST(cuMemcpyHtoD_v2, to, from, size); }
+void gpu_fill(uint64_t start, uint8_t byte, uint64_t size) {
+    MUST(cuMemsetD8_v2, start, byte, size);
+}
+void gpu_write(uint64_t to, const void *from, size_t size) {
+    MUST(cuMemcpyHtoD_v2, to, from, size);
+}
 void gpu_read(void *to, uint64_t from, size_t size) { MUST(cuMemcpyDtoH_v2, to, from, size); }
 
 // Sets what differs. An attribute that the image fixes cannot be set at all.
@@ -134,7 +154,8 @@ static void apply_settings(void) {
         int wanted = value(attribute(setting->name), 0), now;
         if (setting->id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
             MUST(cuFuncGetAttribute, &now, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
-            int most = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - now;
+            int most =
+                device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - now;
             wanted = MAX(MIN(wanted, most), (int)launch.shared_bytes);
         }
         if (!TRY(cuFuncGetAttribute, &now, setting->id, function) && now != wanted)
@@ -149,20 +170,23 @@ void gpu_load(void) {
     static void *values[COUNT(JIT)];
     unsigned count = 0;
     for (const Setting *known = JIT; known < JIT + COUNT(JIT); known++)
-        EACH(option, launch.options) if (!strcmp(option->name, known->name)) {
-            ids[count] = known->id;
-            values[count++] = (void *)value(option, 0);
-            break;
-        }
+        EACH(option, launch.options)
+            if (!strcmp(option->name, known->name)) {
+                ids[count] = known->id;
+                values[count++] = (void *)value(option, 0);
+                break;
+            }
     const File *images = launch.images.items;
     int status = TRY(cuModuleLoadDataEx, &module, read_file(images), count, ids, values);
-    if (launch.images.count > 1 && (status || TRY(cuModuleGetFunction, &function, module, launch.kernel))) {
+    if (launch.images.count > 1 &&
+        (status || TRY(cuModuleGetFunction, &function, module, launch.kernel))) {
         CUlinkState link;
         void *cubin;
         size_t size;
         MUST(cuLinkCreate_v2, count, ids, values, &link);
         for (const File *part = images + 1; part < images + launch.images.count; part++)
-            MUST(cuLinkAddData_v2, link, CU_JIT_INPUT_FATBINARY, read_file(part), part->size, NULL, 0, NULL, NULL);
+            MUST(cuLinkAddData_v2, link, CU_JIT_INPUT_FATBINARY, read_file(part), part->size, NULL,
+                 0, NULL, NULL);
         MUST(cuLinkComplete, link, &cubin, &size);
         status = TRY(cuModuleLoadDataEx, &module, cubin, 0, NULL, NULL);
     }
@@ -207,16 +231,25 @@ static bool is_fault(int status) {
 const char *gpu_launch(void) {
     static CUlaunchAttribute attributes[COUNT(LAUNCH)];
     const unsigned *grid = launch.grid, *block = launch.block;
-    CUlaunchConfig config = {grid[0], grid[1], grid[2], block[0], block[1], block[2], launch.shared_bytes,
-                             NULL, attributes, launch_attributes(attributes)};
+    CUlaunchConfig config = {grid[0],
+                             grid[1],
+                             grid[2],
+                             block[0],
+                             block[1],
+                             block[2],
+                             launch.shared_bytes,
+                             NULL,
+                             attributes,
+                             launch_attributes(attributes)};
     // A programmatic launch may start before the copies in its stream end.
     MUST(cuCtxSynchronize);
     // The plain call is for drivers before 11.8.
     int status = config.numAttrs
-        ? TRY(cuLaunchKernelEx, &config, function, argument_values(), NULL)
-        : TRY(cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-              launch.shared_bytes, NULL, argument_values(), NULL);
-    if (status && !is_fault(status)) stop(CANNOT_RUN, "the device refuses the launch: %s", error_name(status));
+                     ? TRY(cuLaunchKernelEx, &config, function, argument_values(), NULL)
+                     : TRY(cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
+                           block[2], launch.shared_bytes, NULL, argument_values(), NULL);
+    if (status && !is_fault(status))
+        stop(CANNOT_RUN, "the device refuses the launch: %s", error_name(status));
     if (!status) status = TRY(cuCtxSynchronize);
     return status ? error_name(status) : NULL;
 }

@@ -69,8 +69,14 @@ enum {
     CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING = 16,
 };
 
-typedef struct { unsigned type; int id; } CUmemLocation;
-typedef struct { CUmemLocation location; unsigned flags; } CUmemAccessDesc;
+typedef struct {
+    unsigned type;
+    int id;
+} CUmemLocation;
+typedef struct {
+    CUmemLocation location;
+    unsigned flags;
+} CUmemAccessDesc;
 typedef struct {
     unsigned type, requestedHandleTypes;
     CUmemLocation location;
@@ -78,7 +84,14 @@ typedef struct {
     unsigned char allocFlags[8];
 } CUmemAllocationProp;
 
-typedef struct { unsigned id; char pad[4]; union { char pad[64]; void *align; } value; } CUlaunchAttribute;
+typedef struct {
+    unsigned id;
+    char pad[4];
+    union {
+        char pad[64];
+        void *align;
+    } value;
+} CUlaunchAttribute;
 typedef struct {
     unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
     CUstream hStream;
@@ -86,8 +99,13 @@ typedef struct {
     unsigned numAttrs;
 } CUlaunchConfig;
 
-typedef struct { _Alignas(128) uint64_t opaque[16]; } CUtensorMap;
-typedef struct { size_t Width, Height, Depth; unsigned Format, NumChannels, Flags; } CUDA_ARRAY3D_DESCRIPTOR;
+typedef struct {
+    _Alignas(128) uint64_t opaque[16];
+} CUtensorMap;
+typedef struct {
+    size_t Width, Height, Depth;
+    unsigned Format, NumChannels, Flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
 typedef struct {
     size_t srcXInBytes, srcY, srcZ, srcLOD;
     unsigned srcMemoryType;
@@ -106,13 +124,22 @@ typedef struct {
 typedef struct {
     unsigned resType;
     union {
-        struct { CUarray hArray; } array;
-        struct { CUdeviceptr devPtr; unsigned format, numChannels; size_t width, height, pitchInBytes; } pitch2D;
+        struct {
+            CUarray hArray;
+        } array;
+        struct {
+            CUdeviceptr devPtr;
+            unsigned format, numChannels;
+            size_t width, height, pitchInBytes;
+        } pitch2D;
         int reserved[32];
     } res;
     unsigned flags;
 } CUDA_RESOURCE_DESC;
-typedef struct { unsigned fields[14]; int reserved[12]; } CUDA_TEXTURE_DESC;
+typedef struct {
+    unsigned fields[14];
+    int reserved[12];
+} CUDA_TEXTURE_DESC;
 typedef struct {
     unsigned format;
     size_t width, height, depth;
@@ -138,7 +165,8 @@ CUresult cuMemcpyDtoH_v2(void *, CUdeviceptr, size_t);
 CUresult cuMemGetAllocationGranularity(size_t *, const CUmemAllocationProp *, unsigned);
 CUresult cuMemAddressReserve(CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long);
 CUresult cuMemAddressFree(CUdeviceptr, size_t);
-CUresult cuMemCreate(CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, unsigned long long);
+CUresult cuMemCreate(CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *,
+                     unsigned long long);
 CUresult cuMemMap(CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long);
 CUresult cuMemSetAccess(CUdeviceptr, size_t, const CUmemAccessDesc *, size_t);
 
@@ -146,13 +174,14 @@ CUresult cuModuleLoadDataEx(CUmodule *, const void *, unsigned, CUjit_option *, 
 CUresult cuModuleGetFunction(CUfunction *, CUmodule, const char *);
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *, size_t *, CUmodule, const char *);
 CUresult cuLinkCreate_v2(unsigned, CUjit_option *, void **, CUlinkState *);
-CUresult cuLinkAddData_v2(CUlinkState, unsigned, void *, size_t, const char *, unsigned, CUjit_option *, void **);
+CUresult cuLinkAddData_v2(CUlinkState, unsigned, void *, size_t, const char *, unsigned,
+                          CUjit_option *, void **);
 CUresult cuLinkComplete(CUlinkState, void **, size_t *);
 CUresult cuFuncLoad(CUfunction);
 CUresult cuFuncGetAttribute(int *, unsigned, CUfunction);
 CUresult cuFuncSetAttribute(CUfunction, unsigned, int);
-CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                        CUstream, void **, void **);
+CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                        unsigned, CUstream, void **, void **);
 CUresult cuLaunchKernelEx(const CUlaunchConfig *, CUfunction, void **, void **);
 
 CUresult cuArray3DCreate_v2(CUarray *, const CUDA_ARRAY3D_DESCRIPTOR *);
@@ -160,11 +189,13 @@ CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *, CUstream);
 CUresult cuTexObjectCreate(CUtexObject *, const CUDA_RESOURCE_DESC *, const CUDA_TEXTURE_DESC *,
                            const CUDA_RESOURCE_VIEW_DESC *);
 CUresult cuSurfObjectCreate(CUsurfObject *, const CUDA_RESOURCE_DESC *);
-CUresult cuTensorMapEncodeTiled(CUtensorMap *, unsigned, uint32_t, void *, const uint64_t *, const uint64_t *,
-                                const uint32_t *, const uint32_t *, unsigned, unsigned, unsigned, unsigned);
-CUresult cuTensorMapEncodeIm2col(CUtensorMap *, unsigned, uint32_t, void *, const uint64_t *, const uint64_t *,
-                                 const int *, const int *, uint32_t, uint32_t, const uint32_t *, unsigned,
-                                 unsigned, unsigned, unsigned);
+CUresult cuTensorMapEncodeTiled(CUtensorMap *, unsigned, uint32_t, void *, const uint64_t *,
+                                const uint64_t *, const uint32_t *, const uint32_t *, unsigned,
+                                unsigned, unsigned, unsigned);
+CUresult cuTensorMapEncodeIm2col(CUtensorMap *, unsigned, uint32_t, void *, const uint64_t *,
+                                 const uint64_t *, const int *, const int *, uint32_t, uint32_t,
+                                 const uint32_t *, unsigned, unsigned, unsigned, unsigned);
 CUresult cuTensorMapEncodeIm2colWide(CUtensorMap *, unsigned, uint32_t, void *, const uint64_t *,
-                                     const uint64_t *, int, int, uint32_t, uint32_t, const uint32_t *,
-                                     unsigned, unsigned, unsigned, unsigned, unsigned);
+                                     const uint64_t *, int, int, uint32_t, uint32_t,
+                                     const uint32_t *, unsigned, unsigned, unsigned, unsigned,
+                                     unsigned);

@@ -1,4 +1,4 @@
-// Makes CUDA's tensor maps, arrays, textures and surfaces again, and puts them where the old ones were.
+// Makes CUDA's tensor maps, arrays, textures and surfaces again, in the old ones' places.
 #include <string.h>
 
 #include "cuda_api.h"
@@ -38,8 +38,10 @@ static void encode_tensor_map(const Attribute *recipe, uint8_t *result) {
         MUST(cuTensorMapEncodeIm2col, &map, type, rank, address, sizes, strides, lower, upper,
              channels, pixels, steps, interleave, swizzle, promotion, fill);
     } else if (!strcmp(recipe->name, "tensor_map.im2col_wide")) {
-        uint32_t channels = value(recipe, next), pixels = value(recipe, next + 1), mode = value(recipe, next + 2);
-        *lower = value(recipe, next + 3), *upper = value(recipe, next + 4);
+        uint32_t channels = value(recipe, next), pixels = value(recipe, next + 1),
+                 mode = value(recipe, next + 2);
+        *lower = value(recipe, next + 3);
+        *upper = value(recipe, next + 4);
         MUST(cuTensorMapEncodeIm2colWide, &map, type, rank, address, sizes, strides, *lower, *upper,
              channels, pixels, steps, interleave, mode, swizzle, promotion, fill);
     }
@@ -54,11 +56,14 @@ static uint64_t create_object(const Handle *handle) {
     CUDA_TEXTURE_DESC sampling;
     CUDA_RESOURCE_VIEW_DESC view;
     CUtexObject object;
-    memset(&resource, 0, sizeof resource), memset(&sampling, 0, sizeof sampling), memset(&view, 0, sizeof view);
+    memset(&resource, 0, sizeof resource);
+    memset(&sampling, 0, sizeof sampling);
+    memset(&view, 0, sizeof view);
     if (handle->array) {
         resource.resType = CU_RESOURCE_TYPE_ARRAY;
         resource.res.array.hArray = *array_of(handle->array);
-    } else if (value(recipe, 0) == CU_RESOURCE_TYPE_LINEAR || value(recipe, 0) == CU_RESOURCE_TYPE_PITCH2D) {
+    } else if (value(recipe, 0) == CU_RESOURCE_TYPE_LINEAR ||
+               value(recipe, 0) == CU_RESOURCE_TYPE_PITCH2D) {
         // Linear memory has the same fields, with its size in the place of the width.
         resource.resType = value(recipe, 0);
         resource.res.pitch2D.devPtr = relocated(recipe->address);
@@ -72,13 +77,18 @@ static uint64_t create_object(const Handle *handle) {
         MUST(cuSurfObjectCreate, &object, &resource);
         return object;
     }
-    for (int i = 0; i < 14; i++) memcpy((char *)&sampling + 4 * i, &(uint32_t){value(recipe, 6 + i)}, 4);
+    for (int i = 0; i < 14; i++)
+        memcpy((char *)&sampling + 4 * i, &(uint32_t){value(recipe, 6 + i)}, 4);
     bool has_view = recipe->values.count > 20;
     if (has_view) {
         view.format = value(recipe, 20);
-        view.width = value(recipe, 21), view.height = value(recipe, 22), view.depth = value(recipe, 23);
-        view.firstMipmapLevel = value(recipe, 24), view.lastMipmapLevel = value(recipe, 25);
-        view.firstLayer = value(recipe, 26), view.lastLayer = value(recipe, 27);
+        view.width = value(recipe, 21);
+        view.height = value(recipe, 22);
+        view.depth = value(recipe, 23);
+        view.firstMipmapLevel = value(recipe, 24);
+        view.lastMipmapLevel = value(recipe, 25);
+        view.firstLayer = value(recipe, 26);
+        view.lastLayer = value(recipe, 27);
     }
     MUST(cuTexObjectCreate, &object, &resource, &sampling, has_view ? &view : NULL);
     return object;
@@ -89,8 +99,12 @@ static uint64_t create_object(const Handle *handle) {
 static void create_numbered(Handle *handle) {
     uint64_t wanted, last = 0, now = create_object(handle);
     memcpy(&wanted, handle->recorded, sizeof wanted);
-    while (wanted - now - 1 < MOST_SKIPPED && now > last) last = now, now = create_object(handle);
-    if (now != wanted) say("warning: a %s object has another number than it had", handle->recipe.name);
+    while (wanted - now - 1 < MOST_SKIPPED && now > last) {
+        last = now;
+        now = create_object(handle);
+    }
+    if (now != wanted)
+        say("warning: a %s object has another number than it had", handle->recipe.name);
     memcpy(handle->now, &now, sizeof now);
 }
 
@@ -99,16 +113,23 @@ static void copy_array(const Region *twin, bool into_array) {
     CUDA_MEMCPY3D copy;
     memset(&copy, 0, sizeof copy);
     size_t rows = value(&twin->recipe, 1), slices = value(&twin->recipe, 2);
-    copy.Height = MAX(rows, 1), copy.Depth = MAX(slices, 1);
+    copy.Height = MAX(rows, 1);
+    copy.Depth = MAX(slices, 1);
     copy.WidthInBytes = twin->size / copy.Height / copy.Depth;
     if (into_array) {
-        copy.srcMemoryType = CU_MEMORYTYPE_DEVICE, copy.srcDevice = twin->now;
-        copy.srcPitch = copy.WidthInBytes, copy.srcHeight = copy.Height;
-        copy.dstMemoryType = CU_MEMORYTYPE_ARRAY, copy.dstArray = *array_of(twin);
+        copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
+        copy.srcDevice = twin->now;
+        copy.srcPitch = copy.WidthInBytes;
+        copy.srcHeight = copy.Height;
+        copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
+        copy.dstArray = *array_of(twin);
     } else {
-        copy.srcMemoryType = CU_MEMORYTYPE_ARRAY, copy.srcArray = *array_of(twin);
-        copy.dstMemoryType = CU_MEMORYTYPE_DEVICE, copy.dstDevice = twin->now;
-        copy.dstPitch = copy.WidthInBytes, copy.dstHeight = copy.Height;
+        copy.srcMemoryType = CU_MEMORYTYPE_ARRAY;
+        copy.srcArray = *array_of(twin);
+        copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+        copy.dstDevice = twin->now;
+        copy.dstPitch = copy.WidthInBytes;
+        copy.dstHeight = copy.Height;
     }
     MUST(cuMemcpy3DAsync_v2, &copy, NULL);
 }
@@ -118,9 +139,12 @@ void make_handles(void) {
     EACH(region, launch.regions) {
         if (region->kind != ARRAY) continue;
         const Attribute *recipe = &region->recipe;
-        CUDA_ARRAY3D_DESCRIPTOR shape = {
-            .Width = value(recipe, 0), .Height = value(recipe, 1), .Depth = value(recipe, 2),
-            .Format = value(recipe, 3), .NumChannels = value(recipe, 4), .Flags = value(recipe, 5)};
+        CUDA_ARRAY3D_DESCRIPTOR shape = {.Width = value(recipe, 0),
+                                         .Height = value(recipe, 1),
+                                         .Depth = value(recipe, 2),
+                                         .Format = value(recipe, 3),
+                                         .NumChannels = value(recipe, 4),
+                                         .Flags = value(recipe, 5)};
         MUST(cuArray3DCreate_v2, array_of(region), &shape);
         copy_array(region, true);
     }
@@ -128,9 +152,11 @@ void make_handles(void) {
         if (handle->size == sizeof(CUtensorMap)) encode_tensor_map(&handle->recipe, handle->now);
         else create_numbered(handle);
         for (size_t at = 0; at < handle->size; at++)
-            handle->now[at] = (handle->now[at] & ~handle->edited[at]) | (handle->recorded[at] & handle->edited[at]);
+            handle->now[at] = (handle->now[at] & ~handle->edited[at]) |
+                              (handle->recorded[at] & handle->edited[at]);
         EACH(place, handle->places) {
-            if (!place->region) memcpy(launch.argument_bytes + place->offset, handle->now, handle->size);
+            if (!place->region)
+                memcpy(launch.argument_bytes + place->offset, handle->now, handle->size);
             else if (memcmp(handle->now, handle->recorded, handle->size))
                 gpu_write(place->region->now + place->offset, handle->now, handle->size);
         }
@@ -139,12 +165,14 @@ void make_handles(void) {
 
 // The twins get the arrays' contents, and a handle that the kernel left alone gets its old value.
 void read_handles(void) {
-    EACH(region, launch.regions) if (region->kind == ARRAY) copy_array(region, false);
-    EACH(handle, launch.handles) EACH(place, handle->places) {
-        uint8_t held[sizeof handle->now];
-        if (!place->region || !memcmp(handle->now, handle->recorded, handle->size)) continue;
-        gpu_read(held, place->region->now + place->offset, handle->size);
-        if (!memcmp(held, handle->now, handle->size))
-            gpu_write(place->region->now + place->offset, handle->recorded, handle->size);
-    }
+    EACH(region, launch.regions)
+        if (region->kind == ARRAY) copy_array(region, false);
+    EACH(handle, launch.handles)
+        EACH(place, handle->places) {
+            uint8_t held[sizeof handle->now];
+            if (!place->region || !memcmp(handle->now, handle->recorded, handle->size)) continue;
+            gpu_read(held, place->region->now + place->offset, handle->size);
+            if (!memcmp(held, handle->now, handle->size))
+                gpu_write(place->region->now + place->offset, handle->recorded, handle->size);
+        }
 }

@@ -12,7 +12,10 @@
 #include "repro.h"
 
 // Its bytes lie at `source` in the file: right after it, unless an earlier extent has the same.
-typedef struct { uint32_t region, size; uint64_t offset, source; } Extent;
+typedef struct {
+    uint32_t region, size;
+    uint64_t offset, source;
+} Extent;
 
 static int open_file(const File *file) {
     char folder[PATH_MAX] = "", path[2 * PATH_MAX];
@@ -33,7 +36,10 @@ static void read_at(const Extents *from, uint64_t position, void *to, size_t siz
     }
 }
 
-Extents open_extents(const File *file) { return (Extents){file, open_file(file), 0}; }
+// A file that this launch lacks has none.
+Extents open_extents(const File *file) {
+    return (Extents){file, file->name ? open_file(file) : -1, 0};
+}
 
 // The CRC is that of zip and gzip.
 static void check(const File *file) {
@@ -78,14 +84,16 @@ bool overlay(Extents *extents, const Region *region, uint64_t offset, uint8_t *b
         read_at(extents, position, &extent, sizeof extent);
         position += sizeof extent;
         if (extent.source == position) position += extent.size;
-        if (extent.region > index || (extent.region == index && extent.offset >= offset + size)) break;
+        if (extent.region > index || (extent.region == index && extent.offset >= offset + size))
+            break;
         if (extent.region < index || extent.offset + extent.size <= offset) {
             extents->position = position;
             continue;
         }
         uint64_t start = MAX(extent.offset, offset);
         uint64_t end = MIN(extent.offset + extent.size, offset + size);
-        read_at(extents, extent.source + (start - extent.offset), bytes + (start - offset), end - start);
+        read_at(extents, extent.source + (start - extent.offset), bytes + (start - offset),
+                end - start);
         any = true;
     }
     return any;

@@ -7,10 +7,12 @@
 #include "repro.h"
 
 // hipExtModuleLaunchKernel of hip_ext.h, whose plain name came only with ROCm 6.1.
-#define LAUNCH_WORK_ITEMS \
-    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"
-typedef hipError_t LaunchWorkItems(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-                                   size_t, hipStream_t, void **, void **, hipEvent_t, hipEvent_t, uint32_t);
+#define LAUNCH_WORK_ITEMS                                                                        \
+    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_" \
+    "tS6_j"
+typedef hipError_t LaunchWorkItems(hipFunction_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+                                   uint32_t, size_t, hipStream_t, void **, void **, hipEvent_t,
+                                   hipEvent_t, uint32_t);
 
 enum { GRANULE = 2 << 20 };
 
@@ -30,8 +32,8 @@ void gpu_check(const char *call, int status) {
 void gpu_open(unsigned ordinal) {
     char name[256];
     int count;
-    open_driver("HIP runtime", (const char *[]){"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
-                                                "libamdhip64.so.5", NULL});
+    open_driver("HIP runtime", (const char *[]){"libamdhip64.so", "libamdhip64.so.7",
+                                                "libamdhip64.so.6", "libamdhip64.so.5", NULL});
     MUST(hipGetDeviceCount, &count);
     if (ordinal >= (unsigned)count) stop(CANNOT_RUN, "there is no HIP device %u", ordinal);
     MUST(hipSetDevice, ordinal);
@@ -51,7 +53,8 @@ uint64_t gpu_largest_mapping(void) { return version == 603 ? 1 << 30 : UINT64_MA
 
 // So the addresses are held by a host mapping, and each mapping gets a reservation of its own.
 static bool hold(uint64_t start, uint64_t size) {
-    void *got = mmap((void *)start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *got =
+        mmap((void *)start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (got != (void *)start && got != MAP_FAILED) munmap(got, size);
     return got == (void *)start;
 }
@@ -80,7 +83,8 @@ void gpu_map(uint64_t start, uint64_t size) {
     hipMemGenericAllocationHandle_t memory;
     hipMemAccessDesc access = {on_device.location, hipMemAccessFlagsProtReadWrite};
     MUST(hipMemCreate, &memory, size, &on_device, 0);
-    if (!reserve_held(start, size)) stop(CANNOT_RUN, "the runtime will not reserve %p", (void *)start);
+    if (!reserve_held(start, size))
+        stop(CANNOT_RUN, "the runtime will not reserve %p", (void *)start);
     MUST(hipMemMap, (void *)start, size, 0, memory, 0);
     MUST(hipMemSetAccess, (void *)start, size, &access, 1);
 }
@@ -94,11 +98,14 @@ uint64_t gpu_allocate(uint64_t size) {
 // HIP's copies refuse or crash on a static global. HSA's reach the whole code object.
 static bool is_global(uint64_t address) {
     EACH(region, launch.regions)
-        if (region->kind == GLOBAL && region->now && address - region->now < region->size) return true;
+        if (region->kind == GLOBAL && region->now && address - region->now < region->size)
+            return true;
     return false;
 }
 
-void gpu_fill(uint64_t start, uint8_t byte, uint64_t size) { MUST(hipMemsetD8, (void *)start, byte, size); }
+void gpu_fill(uint64_t start, uint8_t byte, uint64_t size) {
+    MUST(hipMemsetD8, (void *)start, byte, size);
+}
 
 void gpu_write(uint64_t to, const void *from, size_t size) {
     if (is_global(to)) MUST(hsa_memory_copy, (void *)to, from, size);
@@ -121,7 +128,8 @@ void gpu_load(void) {
         MUST(hipDeviceSetLimit, hipLimitStackSize, value(stack, 0));
 }
 
-static hsa_status_t visit_object(hsa_executable_t executable, hsa_loaded_code_object_t object, void *name) {
+static hsa_status_t visit_object(hsa_executable_t executable, hsa_loaded_code_object_t object,
+                                 void *name) {
     __auto_type ask = loader.hsa_ven_amd_loader_loaded_code_object_get_info;
     hsa_agent_t agent;
     hsa_executable_symbol_t symbol;
@@ -133,7 +141,8 @@ static hsa_status_t visit_object(hsa_executable_t executable, hsa_loaded_code_ob
 }
 
 static hsa_status_t visit_executable(hsa_executable_t executable, void *name) {
-    return loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects(executable, visit_object, name);
+    return loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects(executable,
+                                                                            visit_object, name);
 }
 
 // HIP names only public globals, so this finds the code object that has the kernel's descriptor.
@@ -141,7 +150,8 @@ uint64_t gpu_global(const Region *global, size_t *size) {
     if (!candidates) {
         char *name = allocate(strlen(launch.kernel) + sizeof ".kd", 1);
         sprintf(name, "%s.kd", launch.kernel);
-        MUST(hsa_system_get_major_extension_table, HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader);
+        MUST(hsa_system_get_major_extension_table, HSA_EXTENSION_AMD_LOADER, 1, sizeof loader,
+             &loader);
         if (loader.hsa_ven_amd_loader_iterate_executables)
             loader.hsa_ven_amd_loader_iterate_executables(visit_executable, name);
     }
@@ -158,7 +168,8 @@ static void check_shape(const unsigned *grid, const unsigned *block) {
         stop(CANNOT_RUN, "the device refuses the launch: a block has at most %d threads", most);
     for (int i = 0; i < 3; i++)
         if ((uint64_t)grid[i] * block[i] > UINT32_MAX)
-            stop(CANNOT_RUN, "the device refuses the launch: a dimension has at most %u work-items", UINT32_MAX);
+            stop(CANNOT_RUN, "the device refuses the launch: a dimension has at most %u work-items",
+                 UINT32_MAX);
 }
 
 const char *gpu_launch(void) {
@@ -169,15 +180,15 @@ const char *gpu_launch(void) {
     check_shape(grid, block);
     MUST(hipDeviceSynchronize);
     if (cooperative && value(cooperative, 0))
-        status = TRY(hipModuleLaunchCooperativeKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
-                     block[2], launch.shared_bytes, NULL, values);
+        status = TRY(hipModuleLaunchCooperativeKernel, function, grid[0], grid[1], grid[2],
+                     block[0], block[1], block[2], launch.shared_bytes, NULL, values);
     else if (items[0])
         status = ((LaunchWorkItems *)find_call(LAUNCH_WORK_ITEMS, true))(
-            function, items[0], items[1], items[2], block[0], block[1], block[2], launch.shared_bytes, NULL,
-            values, NULL, NULL, NULL, 0);
+            function, items[0], items[1], items[2], block[0], block[1], block[2],
+            launch.shared_bytes, NULL, values, NULL, NULL, NULL, 0);
     else
-        status = TRY(hipModuleLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                     launch.shared_bytes, NULL, values, NULL);
+        status = TRY(hipModuleLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
+                     block[2], launch.shared_bytes, NULL, values, NULL);
     if (status && status != hipErrorIllegalAddress && status != hipErrorAssert)
         stop(CANNOT_RUN, "the device refuses the launch: %s", TRY(hipGetErrorName, status));
     if (!status) status = TRY(hipDeviceSynchronize);

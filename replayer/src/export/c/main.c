@@ -28,8 +28,15 @@ static unsigned ordinal;
 static double timeout = 60;
 static bool relocate, in_process;
 
+typedef enum { HOST, KERNEL, ENDED } Stage;
+
 // What the child tells the parent, whenever its stage changes.
-static struct { enum { HOST, KERNEL, ENDED } stage; bool launched; Status status; unsigned symptoms; } state;
+static struct {
+    Stage stage;
+    bool launched;
+    Status status;
+    unsigned symptoms;
+} state;
 static int to_parent = -1;
 static void *driver;
 
@@ -50,7 +57,7 @@ void say(const char *format, ...) {
     va_end(values);
 }
 
-static void enter(int stage) {
+static void enter(Stage stage) {
     state.stage = stage;
     state.launched |= stage == KERNEL;
     if (to_parent >= 0 && write(to_parent, &state, sizeof state) < 0) _exit(CANNOT_RUN);
@@ -97,7 +104,8 @@ void *find_call(const char *name, bool required) {
 }
 
 const Attribute *attribute(const char *name) {
-    EACH(one, launch.attributes) if (!strcmp(one->name, name)) return one;
+    EACH(one, launch.attributes)
+        if (!strcmp(one->name, name)) return one;
     return NULL;
 }
 
@@ -131,7 +139,8 @@ static _Noreturn void run(void) {
     if (launch.read_handles) launch.read_handles();
     bool same = verify();
     find_stray_write();
-    if (!launch.verifiable) stop(BAD_INPUT, "the kernel ran, but there is nothing to verify against");
+    if (!launch.verifiable)
+        stop(BAD_INPUT, "the kernel ran, but there is nothing to verify against");
     say(same ? "verified" : "the output differs");
     end(same ? VERIFIED : DIFFERS);
 }
@@ -151,7 +160,8 @@ static void supervise(pid_t child, int from_child) {
 
     const char *death = WIFSIGNALED(how) ? strsignal(WTERMSIG(how)) : "it exited";
     if (state.stage == HOST) stop(CANNOT_RUN, "the process ended outside the launch: %s", death);
-    if (late) fprintf(stderr, "repro: the kernel was still running after %g s (--timeout)\n", timeout);
+    if (late)
+        fprintf(stderr, "repro: the kernel was still running after %g s (--timeout)\n", timeout);
     else fprintf(stderr, "repro: the kernel faulted, and the process ended: %s\n", death);
     observe(late ? HANG : FAULT);
     state.status = KERNEL_FAILED;
@@ -183,18 +193,20 @@ static void read_flags(int count, char **words) {
         {"relocate", no_argument, NULL, 'r'},     {"help", no_argument, NULL, 'h'},
         {"in-process", no_argument, NULL, 'i'},   {NULL, 0, NULL, 0}};
     char *rest;
-    for (int flag; (flag = getopt_long(count, words, "h", flags, NULL)) != -1;) switch (flag) {
-        case 'g': read_shape("--grid", launch.grid); break;
-        case 'b': read_shape("--block", launch.block); break;
-        case 'd': read_numbers("--device", &ordinal, 1, 0); break;
-        case 'r': relocate = true; break;
-        case 'i': in_process = true; break;
-        case 'h': say("%s", USAGE); end(VERIFIED);
-        case 't':
-            timeout = strtod(optarg, &rest);
-            if (!*rest && timeout > 0 && timeout <= 1e6) break;
-            stop(BAD_INPUT, "--timeout cannot be %s; it takes up to a million seconds", optarg);
-        default: stop(BAD_INPUT, "%s", USAGE);
+    for (int flag; (flag = getopt_long(count, words, "h", flags, NULL)) != -1;) {
+        switch (flag) {
+            case 'g': read_shape("--grid", launch.grid); break;
+            case 'b': read_shape("--block", launch.block); break;
+            case 'd': read_numbers("--device", &ordinal, 1, 0); break;
+            case 'r': relocate = true; break;
+            case 'i': in_process = true; break;
+            case 'h': say("%s", USAGE); end(VERIFIED);
+            case 't':
+                timeout = strtod(optarg, &rest);
+                if (!*rest && timeout > 0 && timeout <= 1e6) break;
+                stop(BAD_INPUT, "--timeout cannot be %s; it takes up to a million seconds", optarg);
+            default: stop(BAD_INPUT, "%s", USAGE);
+        }
     }
     if (optind < count) stop(BAD_INPUT, "%s", USAGE);
 }

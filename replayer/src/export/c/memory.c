@@ -9,7 +9,9 @@
 #include "repro.h"
 
 // The recorded addresses from `start` to `start + size`, both included, now begin at `now`.
-typedef struct { uint64_t start, size, now; } Move;
+typedef struct {
+    uint64_t start, size, now;
+} Move;
 typedef LIST(Move) Moves;
 
 // Every buffer and global; and single values, such as the address of a function. Both are sorted.
@@ -18,7 +20,8 @@ static uint64_t pointers_changed;
 
 static uint64_t word(const uint8_t *bytes) {
     uint64_t word;
-    return memcpy(&word, bytes, sizeof word), word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
 }
 
 static int by_start(const void *one, const void *other) {
@@ -61,7 +64,8 @@ static void find_global(Region *global, Extents *before) {
     size_t size;
     global->now = gpu_global(global, &size);
     if (size != global->size)
-        stop(CANNOT_RUN, "%s has %zu bytes here, and had %" PRIu64, global->label, size, global->size);
+        stop(CANNOT_RUN, "%s has %zu bytes here, and had %" PRIu64, global->label, size,
+             global->size);
     EACH(slot, global->loader_slots) {
         Move *move = &singles.items[singles.count];
         *move = (Move){0, 0, 0};
@@ -127,5 +131,6 @@ void restore_memory(void) {
     EACH(region, launch.regions)
         for (uint64_t offset = 0; offset < region->size; offset += WINDOW)
             write_window(region, offset, MIN(region->size - offset, WINDOW), &before);
-    if (pointers_changed) say("pointers changed to follow memory that moved: %" PRIu64, pointers_changed);
+    if (pointers_changed)
+        say("pointers changed to follow memory that moved: %" PRIu64, pointers_changed);
 }

@@ -18,7 +18,9 @@
 enum { POISON = 0xcd };
 
 // Recorded addresses that have memory behind them, and where those start now.
-typedef struct { uint64_t start, end, now; } Mapping;
+typedef struct {
+    uint64_t start, end, now;
+} Mapping;
 
 static LIST(Mapping) mappings;
 
@@ -37,7 +39,8 @@ static bool argument_points_after(const Mapping *low) {
 }
 
 static bool is_recorded(uint64_t start, uint64_t size) {
-    EACH(mapping, mappings) if (mapping->start < start + size && start < mapping->end) return true;
+    EACH(mapping, mappings)
+        if (mapping->start < start + size && start < mapping->end) return true;
     return false;
 }
 
@@ -67,8 +70,10 @@ static void place_group(Mapping *first, Mapping *last, bool relocate) {
         can_map &= one->end - one->start <= gpu_largest_mapping();
     uint64_t shift;
     if (can_map && reserve(first->start, last->end, relocate, &shift)) {
-        for (Mapping *one = first; one <= last; one++)
-            gpu_map(one->now = one->start + shift, one->end - one->start);
+        for (Mapping *one = first; one <= last; one++) {
+            one->now = one->start + shift;
+            gpu_map(one->now, one->end - one->start);
+        }
         return;
     }
     // In a plain allocation a gap costs memory, so it is kept only where a pointer needs it.
@@ -115,7 +120,8 @@ static bool was_written(const Mapping *mapping, uint64_t from, uint64_t to, cons
         while (at < size && bytes[at] == POISON) at++;
         if (at == size) continue;
         say("warning: the kernel wrote outside the buffers, first at byte %" PRId64
-            " of %s, which has %" PRIu64, (int64_t)(from + at - near->address), near->label, near->size);
+            " of %s, whose size is %" PRIu64,
+            (int64_t)(from + at - near->address), near->label, near->size);
         return true;
     }
     return false;

@@ -8,15 +8,23 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define LIST(type) struct { type *items; size_t count; }
+#define LIST(type)    \
+    struct {          \
+        type *items;  \
+        size_t count; \
+    }
 #define LIST_OF(type, ...) {(type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type)}
-#define EACH(item, list) \
+#define EACH(item, list)                                 \
     for (__typeof__(*(list).items) *item = (list).items; \
          item && item < (list).items + (list).count; item++)
 
 // ---- launch.c: the tables
 
-typedef struct { const char *name; uint64_t size; uint32_t crc32; } File;
+typedef struct {
+    const char *name;
+    uint64_t size;
+    uint32_t crc32;
+} File;
 
 // A vendor's setting, or the arguments of the call that made a handle.
 typedef struct {
@@ -27,7 +35,12 @@ typedef struct {
 } Attribute;
 
 typedef enum { UNSIGNED, SIGNED, FLOAT, FLOAT_NO_INFINITY, FLOAT_NO_NEGATIVE_ZERO } Encoding;
-typedef struct { const char *name; unsigned size; Encoding encoding; int fraction_bits, bias; } Type;
+typedef struct {
+    const char *name;
+    unsigned size;
+    Encoding encoding;
+    int fraction_bits, bias;
+} Type;
 
 // Bytes of a region that are compared in one way. Bytes in no span may hold anything.
 typedef struct {
@@ -43,22 +56,31 @@ typedef struct {
 typedef struct {
     enum { BUFFER, GLOBAL, ARRAY } kind;
     const char *label;
-    uint64_t address, size;  // As recorded.
-    const char *symbol;      // A global's name in the image,
-    uint64_t link_address;   // and its address in an AMD code object.
+    uint64_t address, size;             // As recorded.
+    const char *symbol;                 // A global's name in the image,
+    uint64_t link_address;              // and its address in an AMD code object.
     LIST(const uint64_t) loader_slots;  // Offsets of the addresses that the loader writes.
     Attribute recipe;                   // An array's shape.
     LIST(const Span) spans;
     uint64_t now;  // Where it lies in this run.
 } Region;
 
-typedef struct { size_t offset, size; } Argument;
+typedef struct {
+    size_t offset, size;
+} Argument;
 
 // An address in the arguments, which follows a region if that moves. A stray lies outside it.
-typedef struct { size_t offset; const Region *region; bool stray; } Pointer;
+typedef struct {
+    size_t offset;
+    const Region *region;
+    bool stray;
+} Pointer;
 
 // Where a handle lies: in a region, or else in the arguments.
-typedef struct { const Region *region; uint64_t offset; } Place;
+typedef struct {
+    const Region *region;
+    uint64_t offset;
+} Place;
 
 // A tensor map, or a texture or surface object.
 typedef struct {
@@ -121,7 +143,11 @@ void **argument_values(void);
 // How much of a region the host holds at once.
 enum { WINDOW = 4 << 20 };
 
-typedef struct { const File *file; int descriptor; uint64_t position; } Extents;
+typedef struct {
+    const File *file;
+    int descriptor;
+    uint64_t position;
+} Extents;
 
 void check_files(void);
 // The whole file, with a NUL after it.

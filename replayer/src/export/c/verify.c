@@ -11,11 +11,15 @@ enum { ROOM = WINDOW + 16 };
 static uint8_t output[ROOM], prologue[ROOM], recorded[ROOM], expected[ROOM];
 
 // Its value, and its place among the values of its type. Neighbours differ by one, and -0 is +0.
-typedef struct { double value; __int128 rank; } Element;
+typedef struct {
+    double value;
+    __int128 rank;
+} Element;
 
 static uint64_t bits_of(const Type *type, const uint8_t *bytes) {
     uint64_t bits = 0;
-    return memcpy(&bits, bytes, type->size), bits;
+    memcpy(&bits, bytes, type->size);
+    return bits;
 }
 
 static uint64_t sign_of(const Type *type) { return UINT64_C(1) << (8 * type->size - 1); }
@@ -27,7 +31,8 @@ static uint64_t infinity_of(const Type *type) {
 static Element element(const Type *type, const uint8_t *bytes) {
     uint64_t bits = bits_of(type, bytes), sign = bits & sign_of(type), magnitude = bits - sign;
     if (type->encoding == UNSIGNED) return (Element){bits, bits};
-    if (type->encoding == SIGNED) return (Element){(int64_t)(magnitude - sign), (__int128)magnitude - sign};
+    if (type->encoding == SIGNED)
+        return (Element){(int64_t)(magnitude - sign), (__int128)magnitude - sign};
     uint64_t one = UINT64_C(1) << type->fraction_bits;
     int exponent = magnitude / one;
     double value = ldexp(magnitude % one + (exponent ? one : 0),
@@ -49,7 +54,8 @@ static bool is_tolerated(const Span *span, const uint8_t *right_bytes, const uin
     return steps <= span->ulp || error <= span->atol + span->rtol * fabs(right.value);
 }
 
-// Counts the wrong elements of `span` that start in the window at `offset`. It shows a region's first.
+// Counts the wrong elements of `span` that start in the window at `offset`. It shows the first
+// of a region.
 static void compare(const Region *region, const Span *span, uint64_t offset, uint64_t *wrong) {
     static const Type byte = {"byte", 1, UNSIGNED, 0, 0};
     const Type *type = span->type ? span->type : &byte;
@@ -63,7 +69,8 @@ static void compare(const Region *region, const Span *span, uint64_t offset, uin
         if ((*wrong)++) continue;
         say("%s: the %s at offset %" PRIu64 " is %.9g (0x%" PRIx64 "); %s: %.9g (0x%" PRIx64 ")",
             region->label, type->name, at, element(type, got).value, bits_of(type, got),
-            span->expected ? "expected" : "recorded", element(type, right).value, bits_of(type, right));
+            span->expected ? "expected" : "recorded", element(type, right).value,
+            bits_of(type, right));
     }
 }
 
@@ -86,9 +93,8 @@ static void watch(const Region *region, uint64_t offset, size_t size, uint64_t *
 }
 
 bool verify(void) {
-    Extents before = open_extents(&launch.before), after, answers;
-    after = launch.after.name ? open_extents(&launch.after) : (Extents){&launch.after, -1, 0};
-    answers = launch.expected.name ? open_extents(&launch.expected) : (Extents){&launch.expected, -1, 0};
+    Extents before = open_extents(&launch.before), after = open_extents(&launch.after);
+    Extents answers = open_extents(&launch.expected);
     bool same = true;
     EACH(region, launch.regions) {
         uint64_t wrong = 0, made = 0;
@@ -99,8 +105,10 @@ bool verify(void) {
             overlay(&after, region, offset, memcpy(recorded, prologue, size), size);
             bool differs = memcmp(output, recorded, size);
             if (differs) undo_relocation(region->address + offset, output, recorded, size);
-            if (launch.expected.name) overlay(&answers, region, offset, memset(expected, 0, size), size);
-            EACH(span, region->spans) if (differs || span->expected) compare(region, span, offset, &wrong);
+            if (launch.expected.name)
+                overlay(&answers, region, offset, memset(expected, 0, size), size);
+            EACH(span, region->spans)
+                if (differs || span->expected) compare(region, span, offset, &wrong);
             if (launch.watched && memcmp(output, prologue, size))
                 watch(region, offset, MIN(size, WINDOW), &made);
         }
