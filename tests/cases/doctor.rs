@@ -1,8 +1,9 @@
 //! `krec doctor`.
 
-use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -55,6 +56,12 @@ fn library(lab: &Lab, name: &str, source: &str) -> PathBuf {
     let mut cc = Command::new("cc");
     Run::of(cc.args(["-shared", "-fPIC", "mock.c", "-o", name]).current_dir(lab.path(""))).exits(0);
     lab.path(name)
+}
+
+/// One of the simulated device's libraries.
+fn simulated(lab: &Lab, name: &str) -> PathBuf {
+    lab.needs_simulator();
+    env::split_paths(&lab.variable("LD_LIBRARY_PATH").unwrap()).next().unwrap().join(name)
 }
 
 /// Puts a driver of the lab's own in the place of CUDA's.
@@ -115,6 +122,25 @@ fn an_arena_that_cannot_be_had_is_a_warning(lab: &Lab) {
     doctor(lab, 0).has("arena", "warning", &["none of the addresses"]).has("replay", "ok", &[]);
     lab.simulate("SIM_IGNORE_HINT=0 SIM_VMM=0");
     doctor(lab, 0).has("arena", "warning", &["no virtual memory"]).has("replay", "ok", &[]);
+}
+
+#[apply(on_every_arena)]
+fn addresses_that_the_process_has_taken_are_a_warning(lab: &Lab) {
+    let source = "#include <sys/mman.h>
+    __attribute__((constructor)) static void take(void) {
+        mmap((void *)0x3b0000000000, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }";
+    lab.set(&format!("LD_PRELOAD={}", library(lab, "libtake.so", source).display()));
+    doctor(lab, 0).has("arena", "warning", &["taken", "0x3c0000000000", "preloaded"]);
+}
+
+#[apply(on_hip6)]
+fn a_runtime_without_its_compiler_is_told_so(lab: &Lab) {
+    library(lab, "libhiprtc.so.6", "");
+    fs::copy(simulated(lab, "libamdhip64.so"), lab.path("libamdhip64.so.6")).unwrap();
+    symlink("libamdhip64.so.6", lab.path("libamdhip64.so")).unwrap();
+    lab.search_first(&lab.path(""));
+    doctor(lab, 3).has("kernel", "failed", &["hipRTC is not installed", "only this self-test"]);
 }
 
 #[apply(on_cuda)]
@@ -201,11 +227,8 @@ fn an_interrupted_doctor_leaves_no_file(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn the_drivers_release_is_that_in_its_librarys_name(lab: &Lab) {
-    lab.needs_simulator();
-    let search = lab.variable("LD_LIBRARY_PATH").unwrap();
-    let driver = std::env::split_paths(&search).next().unwrap().join("libcuda.so.1");
-    fs::copy(driver, lab.path("libcuda.so.575.57.08")).unwrap();
-    std::os::unix::fs::symlink("libcuda.so.575.57.08", lab.path("libcuda.so.1")).unwrap();
+    fs::copy(simulated(lab, "libcuda.so.1"), lab.path("libcuda.so.575.57.08")).unwrap();
+    symlink("libcuda.so.575.57.08", lab.path("libcuda.so.1")).unwrap();
     lab.search_first(&lab.path(""));
     doctor(lab, 0).has("versions", "ok", &["cuda 13.0, 575.57.08"]);
     let runtime = library(lab, "libcudart.so.12.9.79", "");

@@ -190,8 +190,12 @@ impl Probe<'_> {
                 Finding::ok("arena", format!("{ordinal}: memory can be mapped from {}", plan.start))
             }
             Ok(plan) => {
-                warning(format!("its own addresses are taken, though {} can be had", plan.start))
-                    .remedy(self.obstacles.address_remedy())
+                let detail = format!(
+                    "{ordinal}: its usual addresses are taken, and {} serves instead, so the \
+                     buffers of other machines' captures move at replay",
+                    plan.start
+                );
+                Finding::warning("arena", detail).remedy(self.obstacles.address_remedy())
             }
             Err(error)
                 if error.kind == ErrorKind::OutOfMemory && !self.obstacles.limits_addresses() =>
