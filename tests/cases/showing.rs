@@ -39,6 +39,7 @@ fn a_launch_is_explained_without_a_driver(lab: &Lab) {
     let changed =
         json!({"bytes": bytes, "estimated": false, "ranges": [{"start": 0, "end": 7993}]});
     assert_eq!((&report["buffers"][0]["changed"], &report["kernel"]), (&changed, &json!("add")));
+    assert_eq!(report["arguments"][0]["changed_bytes"], bytes);
     recording.krec("show --markdown").exits(0).shows(&["## Kernel `add`"]);
     assert!(files == files_in(&recording.path()));
 }

@@ -6,7 +6,8 @@ use crate::prelude::*;
 
 const COLOUR: &str = "getComputedStyle(e).backgroundColor";
 const AREA: &str = "e.getBoundingClientRect().width * e.getBoundingClientRect().height";
-const FITS: &str = "document.documentElement.scrollWidth <= innerWidth";
+const FITS: &str =
+    "[...document.querySelectorAll('html, .table')].every(e => e.scrollWidth <= e.clientWidth)";
 
 fn text(browser: &mut Browser, selector: &str) -> Vec<String> {
     browser.each(selector, r"e.innerText.replace(/\s+/g, ' ')")
@@ -18,12 +19,13 @@ fn holds(text: &str, parts: &[&str]) {
 }
 
 #[apply(on_cuda)]
-fn the_map_and_the_histograms_show_what_the_kernel_did_to_a_pool(lab: &Lab) {
+fn the_map_and_the_histograms_show_what_the_kernel_did(lab: &Lab) {
     let Some(mut browser) = Browser::start() else { return };
     staged::pool(lab);
     lab.krec("show pool --html pool.html").exits(0);
     browser.open(&lab.path("pool.html"));
 
+    holds(&text(&mut browser, ".symptom")[0], &["element 25000 of argument 0"]);
     let figures = text(&mut browser, "figure");
     assert_eq!(figures.len(), 3);
     holds(&figures[0], &["argument 0", "f32 from the signature", "16384 elements changed"]);
@@ -63,9 +65,10 @@ fn the_map_and_the_histograms_show_what_the_kernel_did_to_a_pool(lab: &Lab) {
     }
     assert_ne!(pages[0], pages[1]);
     let bars = browser.each::<usize>(".histogram", "e.children.length");
-    assert!(bars[..3].iter().all(|&bars| bars > 20) && bars[3] == 12, "{bars:?}");
+    assert!(bars[..3].iter().all(|&bars| bars > 20) && bars[3] == 11, "{bars:?}");
+    holds(&text(&mut browser, ".after")[0], &["zeros not drawn", "zeros 16383"]);
     let counted = browser.each::<u64>(".after rect", "+e.textContent");
-    assert_eq!(counted.iter().sum::<u64>(), 32_768 - 4);
+    assert_eq!(counted.iter().sum::<u64>(), 32_768 - 4 - 16_383);
 
     lab.krec("show pool --html pool.html --dtype 1=bf16").exits(0);
     browser.open(&lab.path("pool.html"));
@@ -76,6 +79,15 @@ fn the_map_and_the_histograms_show_what_the_kernel_did_to_a_pool(lab: &Lab) {
     browser.open(&lab.path("added.html"));
     let parts = ["i64 a guess", "1000 elements changed", "min 0 max 999", "min 7 max 1006"];
     holds(&text(&mut browser, "figure")[0], &parts);
+
+    let watched = lab.record("watch nan", "KREC_ON=nan:f32");
+    watched.krec("show --html nan.html").exits(0);
+    browser.open(&lab.path("nan.html"));
+    let made = format!("{} became NaN", watched.only().non_finite.unwrap().count);
+    holds(&text(&mut browser, "figure")[0], &["f32 as watched", &made]);
+    // The whole of a small tensor is drawn, a cell for each element.
+    let cells = browser.each::<String>("figure:first-child .map i", "e.className");
+    assert_eq!((cells.len(), cells[77].as_str()), (128, "nan first"));
 }
 
 #[apply(on_cuda)]

@@ -17,6 +17,8 @@ pub struct Decoded<'a> {
     pub declared: Option<String>,
     /// For people.
     pub value: String,
+    /// How many bytes changed between its pointers and the next ones, if the capture knows.
+    pub changed_bytes: Option<u64>,
     #[serde(flatten)]
     pub raw: &'a Argument,
 }
@@ -34,7 +36,7 @@ pub fn decode(descriptor: &Descriptor) -> Vec<Decoded<'_>> {
                 value = format!("handle {number}: {value}");
             }
         }
-        decoded.push(Decoded { index, declared, value, raw });
+        decoded.push(Decoded { index, declared, value, changed_bytes: None, raw });
     }
     decoded
 }
@@ -62,7 +64,12 @@ impl Reader<'_> {
             ([pointer @ Pointer { at: 0, target }], _, 8)
                 if number.is_none_or(|of| of.is_integer() && *target != Target::Unknown) =>
             {
-                self.pointer(pointer)
+                match (target, declared) {
+                    (Target::Unknown, None) => {
+                        format!("{}, or {}", self.pointer(pointer), either(bytes, I64, F64))
+                    }
+                    _ => self.pointer(pointer),
+                }
             }
             (_, Some(Bool), _) => (bytes[0] != 0).to_string(),
             (_, Some(of), _) => read(of),

@@ -4,7 +4,7 @@ use krec_capture::{Descriptor, Size, Status, count, printable};
 use krec_replay::element::{Element, ElementType};
 
 use super::arguments::memory_name;
-use super::figures::{Figure, Figures, Map};
+use super::figures::{Figure, Figures, Map, element_index};
 use super::html::escape;
 use super::outline::list;
 use super::report::Report;
@@ -68,21 +68,22 @@ fn figure(descriptor: &Descriptor, figure: &Figure) -> String {
     )
 }
 
-/// The index of the element at `offset`, from the tensor's pointer.
 fn index(figure: &Figure, offset: u64) -> i128 {
-    (i128::from(offset) - i128::from(figure.tensor.origin)) / figure.dtype.size() as i128
+    element_index(&figure.tensor, figure.dtype, offset)
 }
 
 fn writes(figure: &Figure, map: &Map, elements: u64) -> String {
     let Figure { window, buffer_size, .. } = figure;
-    if elements == 0 {
+    if map.span.is_empty() {
         return "<p>Only bytes that make no whole element changed.</p>\n".into();
     }
-    let (first, last) = (index(figure, window.start), index(figure, window.end) - 1);
+    let (first, last) = (index(figure, map.span.start), index(figure, map.span.end) - 1);
+    let span =
+        if first == last { format!("at [{first}]") } else { format!("from [{first}] to [{last}]") };
     let changed = count(map.changed.cells().map(|cell| cell.1).sum(), "element", "elements");
     let non_finite: u64 = map.non_finite.cells().map(|cell| cell.1).sum();
     let [most, least] = if map.sampled { ["At most ", "At least "] } else { [""; 2] };
-    let mut html = format!("<p>{most}{changed} changed, from [{first}] to [{last}].");
+    let mut html = format!("<p>{most}{changed} changed, {span}.");
     if let Some(at) = map.first_non_finite.map(|offset| index(figure, offset)) {
         let known = if non_finite == 0 { "Some".into() } else { format!("{least}{non_finite}") };
         html +=
@@ -98,7 +99,7 @@ fn writes(figure: &Figure, map: &Map, elements: u64) -> String {
         let width = share(window.end - window.start).max(5.0);
         html += &format!(
             "<div class=\"row\"><span>buffer</span>{}</div>\n<div class=\"row\"><span></span>\
-             <p class=\"quiet\">Below: the {} at byte {} of its {buffer_size}.</p></div>\n",
+             <p class=\"quiet\">The map is zoomed to {} of the buffer’s {buffer_size}.</p></div>\n",
             svg(
                 "whole",
                 [1000, 1],
@@ -109,7 +110,6 @@ fn writes(figure: &Figure, map: &Map, elements: u64) -> String {
                 )
             ),
             Size(window.end - window.start),
-            window.start,
         );
     }
     html + &grid(figure, map, elements)
@@ -150,7 +150,8 @@ fn grid(figure: &Figure, map: &Map, elements: u64) -> String {
 }
 
 fn histogram(label: &str, values: &Values, of: ElementType, elements: u64) -> String {
-    let Values { count: counted, zeros, nans, infinities, extremes, axis, bins } = values;
+    let Values { count: counted, zeros, nans, infinities, extremes, axis, bins, without_zeros } =
+        values;
     let tallest = bins.iter().max().map_or(1.0, |&most| most as f64);
     let bar = |(bin, &number): (usize, &u64)| {
         // One outlier among millions must still show.
@@ -182,8 +183,9 @@ fn histogram(label: &str, values: &Values, of: ElementType, elements: u64) -> St
         true => format!("a sample of {counted} in {elements}"),
         false => count(elements, "element", "elements"),
     };
+    let hidden = if *without_zeros { ", zeros not drawn" } else { "" };
     format!(
-        "<div class=\"{label}\"><h3>{label} <span>{counted}</span></h3>{bars}\
+        "<div class=\"{label}\"><h3>{label} <span>{counted}{hidden}</span></h3>{bars}\
          <div class=\"axis\">{ticks}</div><p class=\"facts\">{facts}</p></div>\n"
     )
 }

@@ -39,7 +39,7 @@ pub struct Figure {
     pub dtype: ElementType,
     /// Where the type is from, in words.
     pub source: &'static str,
-    /// The whole elements that are looked at: if any changed, from the first of those to the last.
+    /// The whole elements that are looked at. They include all that changed.
     pub window: Range<u64>,
     pub map: Option<Map>,
     /// Before the launch, and after it if the tensor changed.
@@ -48,6 +48,8 @@ pub struct Figure {
 
 /// The elements of a window, counted in cells.
 pub struct Map {
+    /// The bytes from the first changed element to the last.
+    pub span: Range<u64>,
     pub changed: Density,
     /// Those that changed into NaN or an infinity.
     pub non_finite: Density,
@@ -82,17 +84,18 @@ impl Figures {
             // Where an input ends is unknown: far from its pointer, a pool holds other tensors.
             let Range { start, end } = tensor.bytes;
             let first_part = start..end.min(start + SAMPLE as u64 * CHUNK);
-            let wanted = change.hull().unwrap_or(first_part);
+            let hull = change.hull();
+            let wanted = hull.clone().map_or(first_part, |hull| in_context(hull, tensor));
             let (dtype, source) = match known_type(descriptor, arguments, tensor) {
                 Some(known) => known,
                 None => guessed_type(&mut sides, tensor, &wanted)?,
             };
             let window = widen(&wanted, &tensor.elements(dtype), dtype);
             let (mut samples, mut map) = (vec![sample(&mut sides.before, &window)?], None);
-            if change.bytes > 0 {
+            if let Some(hull) = hull {
                 samples.push(sample(&mut sides.after, &window)?);
                 let named = symptom_in(descriptor, tensor).filter(|at| window.contains(at));
-                map = Some(Map::of(&mut sides, &window, dtype, named, most)?);
+                map = Some(Map::of(&mut sides, &window, &hull, dtype, named, most)?);
             }
             let (tensor, values) = (tensor.clone(), Values::of(&samples, dtype));
             drawn.push(Figure {
@@ -108,6 +111,11 @@ impl Figures {
         }
         Ok(Self { drawn, left_out })
     }
+}
+
+/// The index of the element at `offset`, from the tensor's pointer.
+pub fn element_index(tensor: &Tensor, of: ElementType, offset: u64) -> i128 {
+    (i128::from(offset) - i128::from(tensor.origin)) / of.size() as i128
 }
 
 /// The offset of the first element that the symptom names, if it lies in `tensor`.
@@ -145,13 +153,24 @@ fn guessed_type(
     let window = widen(wanted, &tensor.elements(ElementType::U64), ElementType::U64);
     let hashes = sides.after.hashes();
     let has_data = |part: &Range<u64>| hashes[(part.start / CHUNK) as usize] != Hash::ZEROS;
+    let Range { start, end } = tensor.bytes;
     let part = parts(&window).find(has_data).or(parts(&window).next());
-    let [before, after] = sides
-        .read(&part.unwrap_or(tensor.bytes.start..tensor.bytes.end.min(tensor.bytes.start + 8)))?;
+    let [before, after] = sides.read(&part.unwrap_or(start..end.min(start + 8)))?;
     Ok(match guess(&after).or_else(|| guess(&before)) {
         Some(dtype) => (dtype, "a guess"),
         None => (ElementType::U8, "type unknown"),
     })
+}
+
+/// A few changed elements say little without their neighbours.
+fn in_context(hull: Range<u64>, tensor: &Tensor) -> Range<u64> {
+    const CONTEXT: u64 = 4096;
+    let Range { start, end } = tensor.bytes;
+    if hull.end - hull.start >= CONTEXT {
+        return hull;
+    }
+    let from = hull.start - (hull.start - start) % CONTEXT;
+    from..end.min(from + (hull.end - from).next_multiple_of(CONTEXT))
 }
 
 /// The whole ones among `elements` that `bytes` touch.
@@ -177,6 +196,7 @@ impl Map {
     fn of(
         sides: &mut Sides,
         window: &Range<u64>,
+        hull: &Range<u64>,
         of: ElementType,
         first_non_finite: Option<u64>,
         most: usize,
@@ -186,8 +206,13 @@ impl Map {
         let cell = index(window.end).div_ceil(MOST_CELLS).next_power_of_two();
         let cells = index(window.end).div_ceil(cell);
         let blank = Density::new(cells * cell, cells as usize);
-        let mut map =
-            Self { changed: blank.clone(), non_finite: blank, first_non_finite, sampled: false };
+        let mut map = Self {
+            span: widen(hull, window, of),
+            changed: blank.clone(),
+            non_finite: blank,
+            first_non_finite,
+            sampled: false,
+        };
         let (chunks, mut done) = (sides.changed_chunks(window), window.start);
         for (number, chunk) in chunks.iter().enumerate() {
             // An element may lie in two chunks.

@@ -58,9 +58,12 @@ fn block(block: &Block) -> String {
             format!("<dl>{}</dl>\n", fields.iter().map(field).collect::<String>())
         }
         Block::Table(heading, rows) => {
+            // A narrow window shows each row as a list, with the headings for labels.
+            let labelled = |(label, one): (&&str, &Cell)| {
+                format!("<td data-label=\"{label}\">{}</td>", cell(one))
+            };
             let row = |row: &Vec<Cell>| {
-                let cells: String =
-                    row.iter().map(|one| format!("<td>{}</td>", cell(one))).collect();
+                let cells: String = heading.iter().zip(row).map(labelled).collect();
                 format!("<tr>{cells}</tr>\n")
             };
             let (heading, rows) = (each("th", heading), rows.iter().map(row).collect::<String>());

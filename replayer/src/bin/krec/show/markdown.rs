@@ -39,7 +39,7 @@ fn cell(cell: &Cell) -> String {
     }
 }
 
-/// cmark-gfm takes no run of over 80 backticks for the end of a span, so a span holds none at all.
+/// With no backtick in it, no parser can take the span to end early.
 fn span(text: &str) -> String {
     format!("`{}`", text.replace('`', "'"))
 }

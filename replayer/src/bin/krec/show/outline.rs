@@ -10,11 +10,12 @@ use krec_capture::{
 
 use super::arguments::memory_name;
 use super::changes::Change;
+use super::figures::element_index;
 use super::report::{Memory, Report};
 
 const MOST_ROWS: usize = 40;
 const CELL_LIMIT: usize = 300;
-const LINE_LIMIT: usize = 1200;
+const LINE_LIMIT: usize = 4096;
 
 pub struct Outline {
     /// The kernel's name, short enough for a heading. It is the capture's text.
@@ -92,7 +93,7 @@ impl Outline {
         let sections = sections.into_iter().filter(|(_, blocks)| !blocks.is_empty());
         Self {
             title: title(&report.demangled),
-            symptom: symptom(descriptor),
+            symptom: symptom(report),
             sections: sections.map(|(title, blocks)| Section { title, blocks }).collect(),
         }
     }
@@ -110,11 +111,19 @@ fn title(demangled: &str) -> String {
     }
 }
 
-fn symptom(descriptor: &Descriptor) -> Option<String> {
+fn symptom(Report { descriptor, tensors, .. }: &Report) -> Option<String> {
     Some(match (descriptor.symptom?, descriptor.non_finite) {
         (Symptom::Fault, _) => "fault: the device reported an error in this launch".into(),
         (Symptom::Hang, _) => "hang: the kernel was still running when its time ran out".into(),
-        (Symptom::Nan, Some(found)) => format!("nan: {found}"),
+        (Symptom::Nan, Some(found)) => {
+            let mut tensors = tensors.iter().filter(|tensor| tensor.buffer == found.buffer);
+            let tensor = tensors.find(|tensor| tensor.bytes.contains(&found.offset.0));
+            let element = tensor.and_then(|tensor| {
+                let index = element_index(tensor, found.dtype, found.offset.0);
+                Some(format!(" (element {index} of argument {})", tensor.arguments.first()?))
+            });
+            format!("nan: {found}{}", element.unwrap_or_default())
+        }
         (Symptom::Nan, None) => "nan: the kernel made a value that is not finite".into(),
         (Symptom::WrongResult, _) => "wrong-result: the output is not the sender's answer".into(),
     })
@@ -132,7 +141,7 @@ fn launch(report: &Report) -> Vec<Block> {
     fields.extend((report.demangled != *kernel).then(|| ("mangled", quoted(kernel))));
     fields.extend([
         ("shape", words(descriptor.shape)),
-        ("launch", words(format!("{}; seen {times} in this shape", descriptor.launch_index))),
+        ("launch", words(format!("index {}; seen {times} in this shape", descriptor.launch_index))),
         ("status", words(format!("{status}: {holds}"))),
         ("process", quoted(&format!("{} on {}, rank {}", process.pid, process.host, process.rank))),
     ]);
@@ -154,9 +163,11 @@ fn arguments(report: &Report) -> Vec<Block> {
     let rows = report.arguments.iter().map(|argument| {
         let declared = argument.declared.as_ref().map(|name| Cell::Quoted(printable(name, 40)));
         let (index, size) = (words(argument.index), words(argument.raw.bytes.len()));
-        vec![index, declared.unwrap_or(words("")), size, quoted(&argument.value)]
+        let changed = argument.changed_bytes.filter(|&bytes| bytes > 0);
+        let changed = changed.map_or(String::new(), |bytes| Size(bytes).to_string());
+        vec![index, declared.unwrap_or(words("")), size, words(changed), quoted(&argument.value)]
     });
-    table(&["arg", "type", "bytes", "value"], rows, 2 * MOST_ROWS)
+    table(&["arg", "type", "bytes", "changed", "value"], rows, 2 * MOST_ROWS)
 }
 
 /// Of too many, those that changed come first, and then those that an argument points to.

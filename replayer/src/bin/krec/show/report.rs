@@ -55,7 +55,7 @@ pub struct Report<'a> {
     /// Why its data could not be read.
     pub unreadable: Option<String>,
     #[serde(skip)]
-    tensors: Vec<Tensor>,
+    pub tensors: Vec<Tensor>,
     #[serde(skip)]
     pub figures: Figures,
 }
@@ -169,6 +169,9 @@ impl<'a> Report<'a> {
                     None => Change::default(),
                 };
                 whole.append(&change);
+                for &index in tensor.arguments.iter().filter(|_| is_complete) {
+                    *self.arguments[index].changed_bytes.get_or_insert(0) += change.bytes;
+                }
                 subjects.push(figures::Subject { buffer, tensor, change });
             }
             entry.changed = is_complete.then_some(whole);

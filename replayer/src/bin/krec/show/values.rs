@@ -17,6 +17,8 @@ pub struct Values {
     /// The ends of the histogram's axis.
     pub axis: Option<[Element; 2]>,
     pub bins: Vec<u64>,
+    /// Whether the bins leave out the zeros, which are so many that they would dwarf the rest.
+    pub without_zeros: bool,
 }
 
 impl Values {
@@ -56,8 +58,11 @@ impl Values {
         let bins =
             if of.is_integer() && integers > 1.0 { BINS.min(integers as usize) } else { BINS };
         self.bins = vec![0; bins];
+        let finite = self.count - self.nans - self.infinities;
+        let without_zeros = self.zeros < finite && 3 * self.zeros > finite && bins > 2;
+        self.without_zeros = without_zeros;
         let values = bytes.chunks_exact(of.size()).map(|bytes| of.read(bytes).value);
-        for value in values.filter(|value| value.is_finite()) {
+        for value in values.filter(|&value| value.is_finite() && !(without_zeros && value == 0.0)) {
             let place = match width(axis) {
                 0.0 => 0.5,
                 width => (value / 2.0 - low.value / 2.0) / width,
