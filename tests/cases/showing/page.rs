@@ -20,6 +20,7 @@ fn holds(text: &str, parts: &[&str]) {
 
 #[apply(on_cuda)]
 fn the_map_and_the_histograms_show_what_the_kernel_did(lab: &Lab) {
+    lab.needs_simulator();
     let Some(mut browser) = Browser::start() else { return };
     staged::pool(lab);
     lab.krec("show pool --html pool.html").exits(0);
@@ -92,6 +93,7 @@ fn the_map_and_the_histograms_show_what_the_kernel_did(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn markup_stays_text_in_the_page(lab: &Lab) {
+    lab.needs_simulator();
     let Some(mut browser) = Browser::start() else { return };
     let folder = staged::marked_up(lab);
     Run::of(lab.krec_command("show --html page.html").arg(folder)).exits(0);

@@ -24,6 +24,8 @@ pub struct Staged {
 impl Staged {
     /// A complete capture with no arguments or memory, in the lab's folder `name`.
     pub fn new(lab: &Lab, name: &str, kernel: &str) -> Self {
+        // Elsewhere the tests may have come without their fixtures.
+        lab.needs_simulator();
         let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
         let is_cuda = |path: &&std::path::PathBuf| {
             path.extension().is_some_and(|it| it == "json")
