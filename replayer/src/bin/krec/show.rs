@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     if let Some(path) = &arguments.html {
         may_replace(path)?;
     }
-    let mut report = Report::new(&capture, &arguments.choice.path, &arguments.dtype)?;
+    let mut report = Report::new(&capture, &arguments.dtype)?;
     // A descriptor that came without its data still has much to say.
     let read = report.read_memory(&capture, arguments.html.is_some());
     report.unreadable = read.err().map(|error| error.to_string());

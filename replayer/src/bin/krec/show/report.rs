@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
 use krec_capture::{
     Address, Api, Attribute, Buffer, BufferId, BufferKind, Capture, Descriptor, DeviceInfo,
@@ -78,12 +77,8 @@ pub struct Memory<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// What the descriptor alone tells. `given` is the path by which the user named it.
-    pub fn new(
-        capture: &'a Capture,
-        given: &Path,
-        dtype: &[Rule<ElementType>],
-    ) -> krec_replay::Result<Self> {
+    /// What the descriptor alone tells.
+    pub fn new(capture: &'a Capture, dtype: &[Rule<ElementType>]) -> krec_replay::Result<Self> {
         let descriptor = &capture.descriptor;
         let mut pointing = HashMap::<_, Vec<_>>::new();
         for (index, argument) in descriptor.arguments.iter().enumerate() {
@@ -129,7 +124,7 @@ impl<'a> Report<'a> {
             note: descriptor.note.as_deref(),
             expected: &descriptor.expected,
             reduction: descriptor.reduction.as_ref(),
-            replay: replay_command(capture, given),
+            replay: replay_command(capture),
             unreadable: None,
             tensors: tensors(descriptor, dtype)?,
             figures: Figures::default(),
@@ -184,17 +179,17 @@ impl<'a> Report<'a> {
     }
 }
 
-fn replay_command(Capture { path, descriptor }: &Capture, given: &Path) -> Option<String> {
+fn replay_command(Capture { path, descriptor }: &Capture) -> Option<String> {
     let can_verify = match descriptor.status {
         Status::NoMemory => return None,
         status => status == Status::Complete || !descriptor.expected.is_empty(),
     };
     let mut command = format!("krec replay{} ", if can_verify { " --verify" } else { "" });
-    if given.extension().is_none_or(|extension| extension != "krec") && path.is_file() {
+    let Some(bundle) = path.parent().filter(|parent| parent.is_file()) else {
         return Some(command + &shell_word(&path.to_string_lossy()));
-    }
+    };
     // Whoever gets a bundle has it in a folder of their own.
-    command += &shell_word(&given.file_name().unwrap_or_default().to_string_lossy());
+    command += &shell_word(&bundle.file_name().unwrap_or_default().to_string_lossy());
     command += &format!(" --launch {}", descriptor.launch_index);
     Some(match descriptor.process.rank {
         0 => command,
