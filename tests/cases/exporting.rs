@@ -109,6 +109,15 @@ fn zeros_and_unchanged_memory_take_no_room(lab: &Lab) {
 }
 
 #[apply(on_cuda)]
+fn two_buffers_with_the_same_contents_are_stored_once(lab: &Lab) {
+    let recording = lab.record("contents same-noise", "KREC_LAUNCH=4 KREC_MEMORY=all");
+    assert_eq!(recording.only().memory_bytes().0, 4 * MIB);
+    let repro = Repro::of(lab, &recording, "");
+    assert!((repro.read("before.bin").len() as u64) < 5 * MIB / 2);
+    repro.run("").exits(0);
+}
+
+#[apply(on_cuda)]
 fn a_damaged_or_missing_file_or_a_bad_flag_is_named(lab: &Lab) {
     let repro = Repro::of(lab, &lab.record("shapes in-place", ""), "");
     for name in ["image.bin", "before.bin", "after.bin"] {

@@ -5,10 +5,11 @@ use std::fs;
 use std::io::{BufWriter, Write};
 
 use krec_capture::store::{Blob, CHUNK_SIZE, Hash, StoreReader};
-use krec_capture::{Descriptor, Expected, Size, Status};
+use krec_capture::{Buffer, Descriptor, Size, Status};
 
 use super::Folder;
 use crate::Result;
+use crate::answers::Answer;
 use crate::progress::Progress;
 
 /// An extent is made of blocks of this size, in each of which something differs.
@@ -35,7 +36,7 @@ pub fn write(
     descriptor: &Descriptor,
     store: &StoreReader,
     parts: &[Vec<u8>],
-    answers: &[Expected],
+    answers: &[Answer],
 ) -> Result<Files> {
     let mut images = Vec::new();
     for (index, part) in parts.iter().enumerate() {
@@ -43,75 +44,92 @@ pub fn write(
         folder.write(&name, part)?;
         images.push(File { name, size: part.len() as u64, crc32: crc32fast::hash(part) });
     }
-    let from_zeros = |blob: Blob| [Blob { root: Hash::ZEROS, ..blob }, blob];
-    let [mut before, mut after, mut expected] = [const { Vec::new() }; 3];
-    for (region, buffer) in (0..).zip(descriptor.memory()) {
-        before.push(Change { region, offset: 0, blobs: from_zeros(buffer.before()) });
-        after.push(Change { region, offset: 0, blobs: [buffer.before(), buffer.after()] });
-        expected.extend(answers.iter().filter(|it| it.buffer == buffer.id).map(|it| Change {
-            region,
-            offset: it.offset.0,
-            blobs: from_zeros(it.data),
-        }));
-    }
-    expected.sort_by_key(|change| (change.region, change.offset));
-    let write = |name, changes: &[Change]| write_changes(folder, name, store, changes);
-    let is_complete = descriptor.status == Status::Complete;
-    Ok(Files {
-        images,
-        before: write("before.bin", &before)?,
-        after: is_complete.then(|| write("after.bin", &after)).transpose()?,
-        expected: (!answers.is_empty()).then(|| write("expected.bin", &expected)).transpose()?,
-    })
+    let memory = |name, blobs: fn(&Buffer) -> [Blob; 2]| {
+        let progress = Progress::bytes("exporting", descriptor.memory().map(|it| it.size).sum());
+        let mut file = Extents::create(folder, name)?;
+        for (region, buffer) in (0..).zip(descriptor.memory()) {
+            file.add_changes(region, store, blobs(buffer), &progress)?;
+        }
+        file.finish()
+    };
+    let before =
+        memory("before.bin", |it| [Blob { root: Hash::ZEROS, ..it.before() }, it.before()])?;
+    let after = (descriptor.status == Status::Complete)
+        .then(|| memory("after.bin", |it| [it.before(), it.after()]));
+    let expected = (!answers.is_empty()).then(|| write_answers(folder, descriptor, store, answers));
+    Ok(Files { images, before, after: after.transpose()?, expected: expected.transpose()? })
 }
 
-/// What the reproducer has at a place in a region, and what a file is to make of it.
-struct Change {
-    region: u32,
-    offset: u64,
-    blobs: [Blob; 2],
-}
-
-fn write_changes(
+fn write_answers(
     folder: &Folder,
-    name: &str,
+    descriptor: &Descriptor,
     store: &StoreReader,
-    changes: &[Change],
+    answers: &[Answer],
 ) -> Result<File> {
-    let failed = |error| folder.failed(name, error);
-    let mut file =
-        Extents::new(BufWriter::new(fs::File::create(folder.path(name)).map_err(failed)?));
-    let total: Size = changes.iter().map(|change| change.blobs[1].size).sum();
-    let progress = Progress::bytes("exporting", total);
-    for &Change { region, offset, blobs: [old, new] } in changes {
-        let (mut old, mut new) = (store.open_blob(old)?, store.open_blob(new)?);
-        for (index, at) in (0..new.size().0).step_by(CHUNK_SIZE).enumerate() {
-            progress.advance((new.size().0 - at).min(CHUNK_SIZE as u64));
-            if old.hashes()[index] != new.hashes()[index] {
-                file.add(region, offset + at, old.chunk(index)?, new.chunk(index)?)
-                    .map_err(failed)?;
+    let mut answers = Vec::from_iter(answers);
+    answers.sort_by_key(|answer| answer.expected.offset);
+    let progress =
+        Progress::bytes("exporting", answers.iter().map(|it| it.expected.data.size).sum());
+    let mut file = Extents::create(folder, "expected.bin")?;
+    let (zeros, mut chunk) = (vec![0; CHUNK_SIZE], vec![0; CHUNK_SIZE]);
+    for (region, buffer) in (0..).zip(descriptor.memory()) {
+        for answer in answers.iter().filter(|answer| answer.expected.buffer == buffer.id) {
+            let (mut elements, bytes) = (answer.open(store)?, answer.expected.bytes());
+            for at in bytes.clone().step_by(CHUNK_SIZE) {
+                let size = CHUNK_SIZE.min((bytes.end - at) as usize);
+                elements.read(Size(at - bytes.start), &mut chunk[..size])?;
+                file.add(region, at, &zeros[..size], &chunk[..size])?;
+                progress.advance(size as u64);
             }
         }
     }
-    file.out.flush().map_err(failed)?;
-    Ok(File { name: name.into(), size: file.size, crc32: file.crc32.finalize() })
+    file.finish()
 }
 
-struct Extents<W> {
-    out: W,
+/// A data file that is being written, in order of region and offset.
+struct Extents<'a> {
+    folder: &'a Folder<'a>,
+    name: &'a str,
+    out: BufWriter<fs::File>,
     size: u64,
     crc32: crc32fast::Hasher,
     /// Where each whole chunk lies, so that a pool with one value in it is stored once.
     whole: HashMap<Hash, u64>,
 }
 
-impl<W: Write> Extents<W> {
-    fn new(out: W) -> Self {
-        Self { out, size: 0, crc32: crc32fast::Hasher::new(), whole: HashMap::new() }
+impl<'a> Extents<'a> {
+    fn create(folder: &'a Folder, name: &'a str) -> Result<Self> {
+        let file =
+            fs::File::create(folder.path(name)).map_err(|error| folder.failed(name, error))?;
+        let (size, crc32, whole) = Default::default();
+        Ok(Self { folder, name, out: BufWriter::new(file), size, crc32, whole })
+    }
+
+    fn finish(mut self) -> Result<File> {
+        self.out.flush().map_err(|error| self.folder.failed(self.name, error))?;
+        Ok(File { name: self.name.into(), size: self.size, crc32: self.crc32.finalize() })
+    }
+
+    /// Adds what makes a region's `old` contents its `new` ones.
+    fn add_changes(
+        &mut self,
+        region: u32,
+        store: &StoreReader,
+        [old, new]: [Blob; 2],
+        progress: &Progress,
+    ) -> Result<()> {
+        let (mut old, mut new) = (store.open_blob(old)?, store.open_blob(new)?);
+        for (index, at) in (0..new.size().0).step_by(CHUNK_SIZE).enumerate() {
+            if old.hashes()[index] != new.hashes()[index] {
+                self.add(region, at, old.chunk(index)?, new.chunk(index)?)?;
+            }
+            progress.advance((new.size().0 - at).min(CHUNK_SIZE as u64));
+        }
+        Ok(())
     }
 
     /// Adds the parts of the chunk `new` that are not as in `old`.
-    fn add(&mut self, region: u32, offset: u64, old: &[u8], new: &[u8]) -> std::io::Result<()> {
+    fn add(&mut self, region: u32, offset: u64, old: &[u8], new: &[u8]) -> Result<()> {
         let blocks = old.chunks(BLOCK).zip(new.chunks(BLOCK));
         let differs: Vec<_> = blocks.map(|(old, new)| old != new).collect();
         let mut start = 0;
@@ -132,9 +150,9 @@ impl<W: Write> Extents<W> {
         Ok(())
     }
 
-    fn put(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+    fn put(&mut self, bytes: &[u8]) -> Result<()> {
         self.crc32.update(bytes);
         self.size += bytes.len() as u64;
-        self.out.write_all(bytes)
+        self.out.write_all(bytes).map_err(|error| self.folder.failed(self.name, error))
     }
 }

@@ -16,7 +16,7 @@ use krec_capture::{Capture, Size, Status};
 
 use self::folder::Folder;
 use crate::verify::Plan;
-use crate::{Error, Result, Rules};
+use crate::{Error, Expectation, Result, Rules, answers};
 
 /// The name and the text of each of these files of `c/`.
 macro_rules! sources {
@@ -29,16 +29,23 @@ type Sources = &'static [(&'static str, &'static str)];
 const CORE: Sources =
     sources!["Makefile", "repro.h", "main.c", "data.c", "placement.c", "memory.c", "verify.c"];
 
-/// Writes the reproducer of `capture`, which verifies by `rules`, and gives its size.
+/// Writes the reproducer of `capture`, which verifies by `rules` and the right answers that it
+/// holds or is `given`, and gives its size.
 ///
 /// `target` must be a new or an empty folder. After an error it is as it was.
-pub fn export(capture: &Capture, rules: &Rules, target: &Path) -> Result<Size> {
+pub fn export(
+    capture: &Capture,
+    rules: &Rules,
+    given: &[Expectation],
+    target: &Path,
+) -> Result<Size> {
     let descriptor = &capture.descriptor;
     if descriptor.status == Status::NoMemory {
         let reason = "it was recorded with KREC_MEMORY=none, and so has no memory to run on";
         return Err(Error::Input(reason.into()));
     }
-    let (plan, answers) = (Plan::new(rules, descriptor)?, descriptor.expected.clone());
+    let answers = answers::gather(descriptor, given, rules)?;
+    let plan = Plan::new(&answers::typed(rules, &answers), descriptor)?;
     let (sources, store) = (vendor::sources(descriptor)?, capture.store()?);
     let code = vendor::Code::read(descriptor, &store)?;
 
@@ -46,7 +53,7 @@ pub fn export(capture: &Capture, rules: &Rules, target: &Path) -> Result<Size> {
     let files = data::write(&folder, descriptor, &store, &code.parts, &answers)?;
     let spans = |buffer| spans::of(descriptor, &plan, &answers, buffer);
     folder.write("launch.c", tables::launch(descriptor, &files, &code, spans))?;
-    folder.write("README.md", readme::text(descriptor, rules))?;
+    folder.write("README.md", readme::text(descriptor, rules, !answers.is_empty()))?;
     CORE.iter().chain(sources).try_for_each(|(name, text)| folder.write(name, text))?;
     folder.finish()
 }

@@ -6,12 +6,12 @@ use krec_capture::{Descriptor, Status, demangle, printable};
 
 use crate::Rules;
 
-pub fn text(descriptor: &Descriptor, rules: &Rules) -> String {
+pub fn text(descriptor: &Descriptor, rules: &Rules, has_answers: bool) -> String {
     let Descriptor { kernel, shape, symptom, non_finite, note, warnings, .. } = descriptor;
     let mut facts = vec![("kernel", demangle(kernel).into()), ("shape", shape.to_string())];
     facts.extend(symptom.map(|symptom| ("symptom", symptom.to_string())));
     facts.extend(non_finite.map(|found| ("seen", found.to_string())));
-    facts.push(("compared with", reference(descriptor).into()));
+    facts.push(("compared with", reference(descriptor, has_answers).into()));
     if !rules.ignore.is_empty() || rules.tolerances().next().is_some() {
         facts.push((
             "allowing for",
@@ -35,12 +35,12 @@ pub fn text(descriptor: &Descriptor, rules: &Rules) -> String {
     text + "\n" + include_str!("c/README.md")
 }
 
-fn reference(descriptor: &Descriptor) -> &'static str {
-    match (descriptor.status == Status::Complete, descriptor.expected.is_empty()) {
-        (true, true) => "the recorded output",
-        (true, false) => "the sender's right answers, and elsewhere the recorded output",
-        (false, false) => "the sender's right answers",
-        (false, true) => "nothing: no output was recorded",
+fn reference(descriptor: &Descriptor, has_answers: bool) -> &'static str {
+    match (descriptor.status == Status::Complete, has_answers) {
+        (true, false) => "the recorded output",
+        (true, true) => "the sender's right answers, and elsewhere the recorded output",
+        (false, true) => "the sender's right answers",
+        (false, false) => "nothing: no output was recorded",
     }
 }
 

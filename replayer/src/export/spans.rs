@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use krec_capture::{BufferId, Descriptor, Expected, Status, Tolerance};
 
+use crate::answers::Answer;
 use crate::element::ElementType;
 use crate::verify::plan::{Method, Plan};
 
@@ -16,8 +17,9 @@ pub struct Span {
 }
 
 /// The spans of a buffer, in order. Bytes that nothing is compared with have none.
-pub fn of(descriptor: &Descriptor, plan: &Plan, answers: &[Expected], id: BufferId) -> Vec<Span> {
-    let mut answers: Vec<_> = answers.iter().filter(|answer| answer.buffer == id).collect();
+pub fn of(descriptor: &Descriptor, plan: &Plan, answers: &[Answer], id: BufferId) -> Vec<Span> {
+    let mut answers: Vec<_> =
+        answers.iter().map(|it| &it.expected).filter(|it| it.buffer == id).collect();
     answers.sort_by_key(|answer| answer.offset);
     let answered = |answer: &&Expected| Span {
         bytes: answer.bytes(),

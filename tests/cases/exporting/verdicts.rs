@@ -71,3 +71,25 @@ fn a_right_answer_takes_the_place_of_the_epilogue(lab: &Lab) {
         }
     }
 }
+
+/// The answer has the first 500 elements, and the epilogue is left to judge the rest.
+#[apply(on_cuda)]
+fn an_answer_from_a_file_or_a_bundle_covers_only_its_own_elements(lab: &Lab) {
+    let mut recording = lab.record("shapes in-place", "");
+    for (name, first) in [("right.npy", 7_i64), ("wrong.npy", 0)] {
+        let header = "{'descr': '<i8', 'fortran_order': False, 'shape': (500,)}\n";
+        let mut file =
+            [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+        file.extend((first..first + 500).flat_map(i64::to_le_bytes));
+        std::fs::write(lab.path(name), file).unwrap();
+    }
+    recording.krec("pack --expect 0=wrong.npy -o wrong.krec").exits(0);
+    edit(&recording, |descriptor| descriptor.buffers[0].epilogue = None);
+    let run = Repro::of(lab, &recording, "--expect 0=right.npy").run("");
+    run.exits(1).shows(&["i64 at offset 4000 is 507", "recorded"]).shows(&["differ: 500"]);
+
+    recording.name = "wrong.krec".into();
+    let run = Repro::of(lab, &recording, "").run("");
+    run.exits(1).shows(&["offset 0 is 7", "expected"]).shows(&["wrong-result: reproduced"]);
+    Repro::of(lab, &recording, "--atol 7").run("").exits(0);
+}
