@@ -1,9 +1,8 @@
 // Long runs in which one launch misbehaves. A scenario's word BAD says which, counting from 1.
 #include <math.h>
 #include <pthread.h>
-#include <sched.h>
+#include <signal.h>
 #include <spawn.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -77,10 +76,7 @@ static void graph(void) {
     prepare_scatter();
     GpuStream stream = gpu_stream();
     gpu_graph_begin(stream);
-    for (int node = 1; node <= 100; node++) {
-        scatter(node == 40, stream);
-        if (node == 40 && !gpu_graphs_hold_launches()) end_by_fault(stream);
-    }
+    for (int node = 1; node <= 100; node++) scatter(node == 40, stream);
     gpu_graph_launch(gpu_graph_end(stream), stream);
     end_by_fault(stream);
 }
@@ -152,7 +148,7 @@ static void hang(void) {
     _exit(0);
 }
 
-// Prints how many bytes the process has written to files.
+// Notes how many bytes the process has written.
 static void note_writes(void) {
     size_t bytes = 0;
     FILE *counts = fopen("/proc/self/io", "r");
@@ -177,22 +173,22 @@ static void steps(void) {
     if (has_word(2)) scatter(1, NULL), end_by_fault(NULL);
 }
 
-static atomic_uint launches;
-
-static void *step_for_ever(void *state) {
-    gpu_select(0);
-    for (;; launches++) {
-        gpu_try_launch("step", row(1, 1, NULL), ARGS(ARG(state), ARG(state)));
-        gpu_try_wait(NULL);
-    }
-    return NULL;
+static void *end_when_running(void *gate) {
+    while (((volatile int *)gate)[1] == 0) usleep(1000);
+    if (has_word(0)) raise(SIGKILL);
+    exit(0);
 }
 
-static void exit_while_launching(void) {
+// interrupted [kill]: another thread exits, or kills the process, while a kernel is running.
+static void interrupted(void) {
     gpu_open("watch");
+    int *gate = gpu_alloc_pinned(2 * sizeof *gate);
     pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, step_for_ever, new_line(1, 0)) == 0);
-    while (launches < 3) sched_yield();
+    gate[0] = gate[1] = 0;
+    CHECK(pthread_create(&thread, NULL, end_when_running, gate) == 0);
+    await(gate);
+    gpu_try_wait(NULL);
+    for (;;) pause();
 }
 
 // It ends as Python's workers do, without its exit handlers.
@@ -207,7 +203,7 @@ int main(int argc, char **argv) {
     static const Scenario scenarios[] = {
         {"fault", fault}, {"fault-among-others", fault_among_others}, {"graph", graph},
         {"spawn", spawn}, {"nan", make_nan}, {"bits", bits}, {"hang", hang}, {"steps", steps},
-        {"exit-while-launching", exit_while_launching}, {"vanish", vanish}};
+        {"interrupted", interrupted}, {"vanish", vanish}};
     word_count = argc - 2;
     return run_scenario(argv, scenarios, LENGTH(scenarios));
 }

@@ -20,8 +20,9 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 /// A reason may quote an address, and a watch goes on after each failure.
 const MOST_REASONS: usize = 100;
 
-#[derive(Default)]
 pub struct Ledger {
+    /// In a watch no later launch makes up for one that is skipped, and there may be no report.
+    warns_of_every_skip: bool,
     entries: Mutex<Entries>,
     /// Held while descriptors are rewritten or dropped. It says whether the counts are final.
     files: Mutex<bool>,
@@ -50,6 +51,10 @@ pub(super) fn shown(kernel: &str) -> String {
 }
 
 impl Ledger {
+    pub(super) fn new(warns_of_every_skip: bool) -> Self {
+        Self { warns_of_every_skip, entries: Mutex::default(), files: Mutex::default() }
+    }
+
     pub(super) fn captured(&self, path: PathBuf, descriptor: &Descriptor, site: Arc<Site>) {
         log::info!("captured {} in {}", shown(&site.kernel), path.display());
         leave_trail(&Event::Capture);
@@ -70,7 +75,7 @@ impl Ledger {
             reason = format!("another reason than the first {MOST_REASONS}");
         }
         if !entries.skips.contains_key(&reason) {
-            let passing = matches!(failure, Failure::Later(_));
+            let passing = matches!(failure, Failure::Later(_)) && !self.warns_of_every_skip;
             let level = if passing { log::Level::Info } else { log::Level::Warn };
             log::log!(level, "skipped {}: {reason}", shown(kernel));
             leave_trail(&Event::Skip(reason.clone()));

@@ -82,7 +82,7 @@ impl Recorder {
             watch: Default::default(),
             memory: Allocations::new(settings.clone(), job),
             handles: Default::default(),
-            ledger: Ledger::default(),
+            ledger: Ledger::new(settings.watches()),
             settings,
         }
     }

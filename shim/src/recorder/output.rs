@@ -87,7 +87,7 @@ impl Output {
     pub fn tidy(&self) -> krec_capture::Result<()> {
         let mut slot = self.writer.try_lock_for(PATIENCE);
         let Some(Some((writer, _))) = slot.as_deref_mut() else { return Ok(()) };
-        writer.store().drop_loose()?;
+        writer.store().trim()?;
         RecordingWriter::remove_if_unused(&self.directory, writer.pack())
     }
 

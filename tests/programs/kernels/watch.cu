@@ -18,6 +18,9 @@ KERNEL masked_root(float *out, const float *values, const float *mask, int *take
 // It reads its weights, and leaves its state different each time.
 KERNEL step(long *state, const long *weights) { *state += *weights; }
 
+// It says in the gate's second word that it has come.
 KERNEL await(volatile int *gate) {
+    gate[1] = 1;
+    __threadfence_system();
     while (!*gate) {}
 }

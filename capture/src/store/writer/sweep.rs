@@ -41,33 +41,28 @@ impl StoreWriter {
     /// Ends a round whose capture has been withdrawn. The latest `spare` loose chunks stay, or all
     /// of this round's if they are more. The others go once they are as many again.
     pub fn end_round(&mut self, spare: usize) -> Result<()> {
-        let wanted = self.rounds.advance().max(spare);
-        if self.loose() > wanted + spare { self.sweep(wanted) } else { Ok(()) }
+        let (wanted, loose) =
+            (self.rounds.advance().max(spare), self.stored.len() - self.rounds.kept);
+        if loose > wanted + spare { self.sweep(wanted) } else { Ok(()) }
     }
 
-    /// Ends a round whose capture stays. Older loose chunks go, unless they are too few to be worth
-    /// moving the others for.
+    /// Ends a round whose capture stays, and [trims](Self::trim) the pack.
     pub fn keep_round(&mut self) -> Result<()> {
-        self.rounds.advance();
-        let mut loose = 0;
-        for chunk in self.stored.values_mut() {
-            if chunk.round == self.rounds.ended {
-                chunk.round = KEPT;
-                self.rounds.kept += 1;
-            }
-            loose += if chunk.round == KEPT { 0 } else { chunk.length };
+        let current = self.rounds.ended + 1;
+        for chunk in self.stored.values_mut().filter(|chunk| chunk.round == current) {
+            chunk.round = KEPT;
+            self.rounds.kept += 1;
         }
-        if loose > self.data.length / 8 { self.sweep(0) } else { Ok(()) }
+        self.trim()
     }
 
-    /// Drops every loose chunk, and says whether there was one. No capture may be using them.
-    pub fn drop_loose(&mut self) -> Result<bool> {
+    /// Drops the loose chunks, unless they are too small a part to move the others for. No capture
+    /// may be using them.
+    pub fn trim(&mut self) -> Result<()> {
         self.rounds.advance();
-        if self.loose() > 0 { self.sweep(0).map(|()| true) } else { Ok(false) }
-    }
-
-    fn loose(&self) -> usize {
-        self.stored.len() - self.rounds.kept
+        let loose = self.stored.values().filter(|chunk| chunk.round != KEPT);
+        let bytes: u64 = loose.map(|chunk| chunk.length).sum();
+        if bytes > self.data.length / 8 { self.sweep(0) } else { Ok(()) }
     }
 
     /// Drops all loose chunks but the latest `wanted`. The process may end at any point of this, and
@@ -147,7 +142,7 @@ mod tests {
             }
             assert!(store.size().0 < 28_000 && store.index.length <= 14 * 32, "round {round}");
         }
-        assert!(store.drop_loose().unwrap());
+        store.trim().unwrap();
         assert_eq!(store.stored.len(), 5);
     }
 }

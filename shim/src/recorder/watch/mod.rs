@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use krec_capture::{Descriptor, Frame, NonFinite, Symptom, count};
+use krec_capture::store::StoreWriter;
+use krec_capture::{BufferKind, Descriptor, Frame, NonFinite, Symptom, count};
 use krec_device::ErrorKind;
 use krec_settings::On;
 use krec_settings::trail::Event;
@@ -99,7 +100,16 @@ impl Recorder {
         let (mut snapshot, closed) = match begun {
             Ok(Some(begun)) => begun,
             Ok(None) => return make(),
-            Err(failure) => return make().then(|| self.skip(&selected, &failure)).is_some(),
+            Err(failure) => {
+                // The driver refuses a launch after a fault, of which the report should still tell.
+                let is_fault =
+                    matches!(&failure, Failure::Device(it) if it.kind == ErrorKind::Fault);
+                let accepted = make();
+                if accepted || is_fault {
+                    self.skip(&selected, &failure);
+                }
+                return accepted;
+            }
         };
 
         let death = launch.watch_for_death(|| {
@@ -110,6 +120,8 @@ impl Recorder {
         });
         let accepted = make();
         let ended = launch.wait(self.settings.timeout);
+        // After a fault, an abort must wait for the capture. After none, it is not this launch's.
+        let death = ended.is_err().then_some(death);
         let ran = has_run(accepted, &ended);
         let verdict = match ended {
             _ if !ran => Verdict::Refused,
@@ -145,9 +157,9 @@ impl Recorder {
             let mark = |descriptor: &mut Descriptor| descriptor.warnings.push(UNJUDGED.into());
             let save = || self.before(selected, &scene, launch.call_stack(), mark);
             // What is left of earlier launches may be taking the room.
-            let make_room = || self.output.with_store(|store| store.drop_loose());
             let begun = save().or_else(|failure| match failure {
-                Failure::Other(_) if make_room().is_none_or(|made| made.is_ok_and(|it| it)) => {
+                Failure::Other(_) => {
+                    self.output.with_store(StoreWriter::trim).transpose()?;
                     save()
                 }
                 failure => Err(failure),
@@ -166,7 +178,7 @@ impl Recorder {
             let suspect = self.watch.suspect.lock();
             let descriptor = suspect.iter().flat_map(|suspect| &suspect.descriptor);
             let memory = descriptor.flat_map(Descriptor::memory);
-            memory.filter(|it| it.kind != krec_capture::BufferKind::Array).cloned().collect()
+            memory.filter(|it| it.kind != BufferKind::Array).cloned().collect()
         };
         let found = self.output.with_store(|store| snapshot.find(store, &buffers, (value, dtype)));
         match found.unwrap_or(Ok(None)) {
@@ -218,13 +230,13 @@ impl Recorder {
         call_stack: impl FnOnce() -> Vec<Frame>,
     ) {
         let deed = match (&ended, made) {
-            (_, Some(made)) => format!("made a bad value: {made}"),
+            (_, Some(made)) => format!("misbehaved: {made}"),
             (Err(error), _) if error.kind == ErrorKind::Timeout => "hung".into(),
             _ => "faulted".into(),
         };
-        let finding =
-            format!("launch {}, {}, {deed}", selected.launch_index, shown(&selected.site.kernel));
-        say(&format!("krec: {finding}\n"));
+        let finding = format!("{} {deed}", name(&selected));
+        let watched = count(self.watch.watched.load(Relaxed), "launch", "launches");
+        say(&format!("krec: {finding} ({watched} watched)\n"));
         self.watch.findings.lock().push(finding);
 
         let outline = |descriptor: &mut Descriptor| {
@@ -242,12 +254,20 @@ impl Recorder {
                 return say(&advice::rerun(&selected, &self.settings));
             }
         };
+        if made.is_some() {
+            // This makes room for the epilogue.
+            self.keep_round();
+        }
         descriptor.warnings.retain(|warning| warning != UNJUDGED);
         (descriptor.symptom, descriptor.non_finite) = (made.map(|_| Symptom::Nan), made);
         let descriptor =
             self.after(Begun { descriptor, snapshot, site: selected.site.clone() }, ended);
         say(&advice::next_steps(&descriptor, &selected, &self.settings));
-        if let Some(Err(error)) = self.output.with_store(|store| store.keep_round()) {
+        self.keep_round();
+    }
+
+    fn keep_round(&self) {
+        if let Some(Err(error)) = self.output.with_store(StoreWriter::keep_round) {
             log::warn!("its pack also holds the memory of launches that behaved: {error}");
         }
     }
@@ -262,13 +282,15 @@ impl Recorder {
         if let Some(mut suspect) = suspect.try_lock_for(PATIENCE) {
             if let Some(Suspect { selected, descriptor, since, .. }) = suspect.take() {
                 lines.push(format!(
-                    "launch {}, {}, had run for {:.1?} at the exit and is not kept; a hang takes KREC_TIMEOUT",
-                    selected.launch_index,
-                    shown(&selected.site.kernel),
+                    "{} had run for {:.1?} at the exit, and is not kept: a hang takes KREC_TIMEOUT",
+                    name(&selected),
                     since.elapsed()
                 ));
                 // Not through the writer, which its own thread may be holding.
-                descriptor.map(|it| std::fs::remove_file(self.settings.dir.join(it.file_name())));
+                let path = descriptor.map(|it| self.settings.dir.join(it.file_name()));
+                if let Some(Err(error)) = path.map(std::fs::remove_file) {
+                    log::warn!("its capture could not be removed: {error}");
+                }
             }
             if let Err(error) = self.output.tidy() {
                 log::warn!("the memory of launches that behaved is left behind: {error}");
@@ -283,4 +305,8 @@ impl Recorder {
         report.extend(findings.iter().chain(&lines).map(|line| format!("krec:   {line}\n")));
         report
     }
+}
+
+fn name(selected: &Selected) -> String {
+    format!("{} (launch {})", shown(&selected.site.kernel), selected.launch_index)
 }
