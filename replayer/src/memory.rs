@@ -8,6 +8,7 @@ use krec_device::{Device, ErrorKind, Kernel};
 
 use crate::handles::Handles;
 use crate::placement::Placement;
+use crate::progress::Progress;
 use crate::reduce::{Prologue, Trial};
 use crate::relocation::{Move, Relocation};
 use crate::{Error, Result};
@@ -83,6 +84,8 @@ impl<'a> Memory<'a> {
     /// relocated.
     pub fn restore(&self, trial: Option<&Trial>) -> Result<u64> {
         let (mut relocated, mut bytes) = (0, Vec::new());
+        let progress =
+            Progress::bytes("restoring", self.regions.iter().map(|it| it.buffer.size).sum());
         for Region { buffer, global, start, slots } in &self.regions {
             let write = |offset: Size, bytes: &[u8]| match global {
                 Some(_) => self.update(*start + offset, bytes),
@@ -108,6 +111,7 @@ impl<'a> Memory<'a> {
                         write(done, &bytes)?;
                     }
                     done += size;
+                    progress.advance(size.0);
                 }
             }
             for slot in slots {
@@ -137,9 +141,11 @@ impl<'a> Memory<'a> {
     ) -> Result<()> {
         let mut bytes = Vec::new();
         let whole = Range::new(region.start, region.buffer.size);
+        let progress = Progress::bytes("reading back", whole.size);
         for piece in whole.pieces(Size((CHUNKS_AT_ONCE * CHUNK_SIZE) as u64)) {
             bytes.resize(piece.size.as_usize(), 0);
             self.device.read(piece.start, &mut bytes)?;
+            progress.advance(piece.size.0);
             for (index, chunk) in bytes.chunks_mut(CHUNK_SIZE).enumerate() {
                 visit((piece.start - whole.start) + Size((index * CHUNK_SIZE) as u64), chunk)?;
             }

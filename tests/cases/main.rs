@@ -1,5 +1,6 @@
 //! End-to-end cases, a module per topic. Those outside a vendor's folder are vendor-neutral.
 
+mod answers;
 mod arena;
 mod bad_input;
 mod bundles;
