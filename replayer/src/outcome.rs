@@ -36,6 +36,8 @@ pub struct Options {
     pub relocate: bool,
     /// What to leave out of the prologue, in a search for what it can do without.
     pub(crate) trial: Option<Trial>,
+    /// Whether a worker leaves neither words on stderr nor a core, as one of very many.
+    pub(crate) quiet: bool,
 }
 
 impl Options {
@@ -52,6 +54,7 @@ impl Options {
             timeout: Duration::from_secs(60),
             relocate: false,
             trial: None,
+            quiet: false,
         }
     }
 }

@@ -61,8 +61,7 @@ impl Worker {
             .arg(&capture.path)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        if options.trial.is_some() {
-            // The kernel and the driver would say the same a hundred times.
+        if options.quiet {
             command.stderr(Stdio::null());
         }
         if let Some(preload) = env::var_os("LD_PRELOAD") {
@@ -129,8 +128,8 @@ pub fn serve(path: &Path) -> io::Result<std::convert::Infallible> {
     // A kernel that never ends must not outlive the command that started it.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     let options: Options = serde_json::from_reader(io::stdin().lock())?;
-    if options.trial.is_some() {
-        // Some drivers abort at a fault, and each trial would leave a core.
+    if options.quiet {
+        // Some drivers abort at a fault.
         setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     }
     // The driver prints a kernel's output on stdout.

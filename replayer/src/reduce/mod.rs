@@ -59,6 +59,7 @@ impl Worker {
     ) -> Result<std::result::Result<Reduced, String>> {
         let (descriptor, store) = (&capture.descriptor, capture.store()?);
         let same_writes = check_reducible(descriptor)?;
+        let options = &Options { quiet: true, ..options.clone() };
         let mut draft = Draft::new(output, &[&capture.path])?;
         let mut data = Data::new(descriptor, &store);
         let mut tensors = Vec::new();
