@@ -242,8 +242,7 @@ fn reduction(Reduction { dropped, kept_bytes, original_bytes }: &Reduction) -> B
         total => format!("{} ({})", count(total as u64, "buffer", "buffers"), list(dropped)),
     };
     Block::Sentence(format!(
-        "krec reduce kept {kept_bytes} of {original_bytes} of data, put zeros in place of the \
-         rest, and dropped {dropped}."
+        "krec reduce kept {kept_bytes} of {original_bytes} of data, and dropped {dropped}."
     ))
 }
 
