@@ -114,7 +114,6 @@ impl StoreWriter {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::RecordingWriter;
     use crate::store::StoreReader;
 
