@@ -7,14 +7,17 @@ use std::path::{Path, PathBuf};
 
 use krec_capture::store::Hash;
 use krec_capture::{Capture, Error, Shape};
-use serde_json::json;
 
 use crate::Result;
-use crate::memory::{Memory, Region};
+use crate::inspect::Layout;
+use crate::inspect::saved::{LISTING, Listing, SavedFile};
+use crate::memory::Memory;
 
 /// Writes each buffer and global, with its pointers as they would be at the recorded addresses.
 pub fn save(memory: &Memory, capture: &Capture, shape: Shape, parent: &Path) -> Result<PathBuf> {
     let folder = new_folder(parent, capture, shape)?;
+    let descriptor = &capture.descriptor;
+    let layout = Layout::of(descriptor);
     let (back, mut files) = (memory.relocation.reversed(), Vec::new());
     for region in &memory.regions {
         let name = format!("buffer-{}.bin", region.buffer.id);
@@ -30,23 +33,24 @@ pub fn save(memory: &Memory, capture: &Capture, shape: Shape, parent: &Path) -> 
             }
             Ok(())
         })?;
-        let Region { buffer, global, .. } = region;
-        files.push(json!({
-            "file": name, "buffer": buffer.id, "global": global,
-            "address": buffer.address, "size": buffer.size,
-        }));
+        let piece = layout.pieces.iter().find(|piece| piece.buffer == region.buffer.id);
+        files.extend(piece.map(|piece| SavedFile { file: name, piece: piece.clone() }));
     }
-    let listing = json!({
-        "capture": capture.descriptor.file_name(),
-        "kernel": capture.descriptor.kernel,
-        "grid": shape.grid,
-        "block": shape.block,
-        "shared_bytes": shape.shared_bytes,
-        "device": memory.device.info(),
-        "files": files,
-    });
-    let path = folder.join("output.json");
-    fs::write(&path, format!("{listing:#}\n")).map_err(Error::io("write", &path))?;
+    let listing = Listing {
+        capture: descriptor.file_name(),
+        kernel: descriptor.kernel.clone(),
+        launch_index: Some(descriptor.launch_index),
+        rank: Some(descriptor.process.rank),
+        shape,
+        device: memory.device.info().clone(),
+        dtype: descriptor.non_finite.map(|found| found.dtype),
+        arguments: layout.arguments,
+        pointers: layout.pointers,
+        files,
+    };
+    let listing = serde_json::to_string_pretty(&listing).expect("every key is a string");
+    let path = folder.join(LISTING);
+    fs::write(&path, listing + "\n").map_err(Error::io("write", &path))?;
     Ok(folder)
 }
 

@@ -8,13 +8,20 @@ pub struct Density {
     size: u64,
     cell_size: u64,
     marked: Vec<u64>,
+    /// How often each byte can be marked.
+    layers: u64,
 }
 
 impl Density {
     /// No mark in `size` bytes, which are cut into at most `cells`.
     pub fn new(size: u64, cells: usize) -> Self {
+        Self::layered(size, cells, 1)
+    }
+
+    /// For rows of `size` that are drawn as one line, so that each place takes a mark from each.
+    pub(crate) fn layered(size: u64, cells: usize, layers: u64) -> Self {
         let cell_size = size.div_ceil(cells.max(1) as u64).max(1);
-        Self { size, cell_size, marked: vec![0; size.div_ceil(cell_size) as usize] }
+        Self { size, cell_size, marked: vec![0; size.div_ceil(cell_size) as usize], layers }
     }
 
     /// The bytes in every cell but the last.
@@ -43,12 +50,13 @@ impl Density {
     /// A character for each cell: `.` with no mark, `#` with all, and `:` or `+` with up to half
     /// or more.
     pub fn strip(&self) -> String {
-        let shade = |(bytes, marked): (Range<u64>, u64)| match bytes.end - bytes.start {
-            _ if marked == 0 => '.',
-            size if marked == size => '#',
-            size if 2 * marked <= size => ':',
-            _ => '+',
-        };
+        let shade =
+            |(bytes, marked): (Range<u64>, u64)| match (bytes.end - bytes.start) * self.layers {
+                _ if marked == 0 => '.',
+                size if marked == size => '#',
+                size if 2 * marked <= size => ':',
+                _ => '+',
+            };
         self.cells().map(shade).collect()
     }
 }

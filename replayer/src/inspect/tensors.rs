@@ -32,6 +32,11 @@ pub fn tensors(descriptor: &Descriptor, dtype: &[Rule<ElementType>]) -> Result<V
     Layout::of(descriptor).tensors(dtype)
 }
 
+/// Why a capture has no memory at `place`, with what it has instead.
+pub fn why_absent(descriptor: &Descriptor, place: &Place) -> String {
+    Layout::of(descriptor).why_absent(place)
+}
+
 /// The memory of a launch and the ways into it, whether a capture or a saved output holds it.
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
@@ -42,12 +47,14 @@ pub(crate) struct Layout {
 }
 
 /// A buffer, global or array.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Piece {
     pub buffer: BufferId,
     pub global: Option<String>,
     pub address: Address,
     pub size: Size,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loader_slots: Vec<Size>,
 }
 
 /// A pointer that lies `at` some byte of an argument, and leads to a piece.
@@ -61,11 +68,14 @@ pub(crate) struct Reference {
 
 impl Layout {
     pub fn of(descriptor: &Descriptor) -> Self {
-        let names: HashMap<_, _> =
-            descriptor.globals.iter().map(|one| (one.buffer.id, &one.name)).collect();
+        let globals: HashMap<_, _> =
+            descriptor.globals.iter().map(|one| (one.buffer.id, one)).collect();
         let pieces = descriptor.memory().map(|buffer| Piece {
             buffer: buffer.id,
-            global: names.get(&buffer.id).map(|&name| name.clone()),
+            global: globals.get(&buffer.id).map(|global| global.name.clone()),
+            loader_slots: globals
+                .get(&buffer.id)
+                .map_or(Vec::new(), |one| one.loader_slots.clone()),
             address: buffer.address,
             size: buffer.size,
         });
@@ -184,13 +194,13 @@ impl Tensor {
     }
 
     /// The value of the narrowest rule that applies, and of the last among equals.
-    pub fn pick<T: Copy>(&self, rules: &[Rule<T>]) -> Option<T> {
+    pub fn pick<T: Clone>(&self, rules: &[Rule<T>]) -> Option<T> {
         let applying = rules.iter().filter(|rule| rule.place.as_ref().is_none_or(|p| self.is(p)));
         let narrowness = |rule: &&Rule<T>| match rule.place {
             None => 0,
             Some(Place::Buffer(_) | Place::Global(_)) => 1,
             Some(Place::Argument(_)) => 2,
         };
-        applying.max_by_key(narrowness).map(|rule| rule.value)
+        applying.max_by_key(narrowness).map(|rule| rule.value.clone())
     }
 }

@@ -72,7 +72,7 @@ impl Tensor {
     }
 
     /// Bytes at either end that make no whole element get spans of their own.
-    fn spans(&self, rules: &Rules) -> Vec<Span> {
+    pub(crate) fn spans(&self, rules: &Rules) -> Vec<Span> {
         let (origin, argument) = (self.origin, self.arguments.first().copied());
         let span = |bytes, method| Span { bytes, origin, argument, method };
         let std::ops::Range { start, end } = self.bytes;
@@ -103,7 +103,13 @@ mod tests {
         let buffer = BufferId(7);
         let pointer = |&(offset, argument)| Reference { argument, at: 0, buffer, offset };
         let layout = Layout {
-            pieces: vec![Piece { buffer, global: None, address: Address(0x1000), size: Size(100) }],
+            pieces: vec![Piece {
+                buffer,
+                global: None,
+                address: Address(0x1000),
+                size: Size(100),
+                loader_slots: Vec::new(),
+            }],
             pointers: pointers.iter().map(pointer).collect(),
             arguments: Some(3),
         };

@@ -1,6 +1,7 @@
 //! Goes through one buffer, chunk by chunk, and counts what differs in each of its spans.
 
 use std::hash::{DefaultHasher, Hash};
+use std::ops::Range;
 
 use krec_capture::{BufferId, Size, Tolerance};
 
@@ -74,63 +75,47 @@ impl<'a> Tally<'a> {
 
     /// Judges the elements of `span` whose last byte lies in `from..to`.
     fn add_span(&mut self, span: &Span, from: u64, to: u64) {
-        let size = match span.method {
-            Method::Elements(of, _) => of.size(),
-            Method::Bytes | Method::Ignore => 1,
-        };
+        let size = span.method.size();
         let index = |offset: u64| {
             (offset - (offset - span.bytes.start) % size as u64 - self.base()) as usize
         };
         let (mut at, end) = (index(from), index(to));
-        while let Some(same) =
-            self.recorded[at..end].iter().zip(&self.replayed[at..end]).position(|(a, b)| a != b)
+        while let Some(found) =
+            span.method.next_difference(&self.recorded[..end], &self.replayed[..end], at)
         {
-            let differing = at + same;
-            at = differing - same % size;
+            at = found.end;
             match span.method {
-                Method::Ignore => self.ignored_bytes += Size(1),
-                Method::Bytes => self.add_wrong(differing..at + 1, None),
+                Method::Ignore => self.ignored_bytes += Size(found.len() as u64),
+                Method::Bytes => self.add_wrong(found, None),
                 Method::Elements(of, tolerance) => {
-                    let [then, now] = [&self.recorded, &self.replayed].map(|s| of.read(&s[at..]));
+                    let sides = [&self.recorded, &self.replayed];
+                    let [then, now] = sides.map(|side| of.read(&side[found.start..]));
                     if !self.deviation(span, of).add(then, now, tolerance) {
-                        let from_origin =
-                            ((self.base() + at as u64) as i64).saturating_sub(span.origin);
+                        let offset = self.base() + found.start as u64;
                         let element = self.mismatch.is_none().then(|| WrongElement {
                             dtype: of,
-                            index: from_origin / size as i64,
+                            index: (offset as i64).saturating_sub(span.origin) / size as i64,
                             recorded: then.to_string(),
                             replayed: now.to_string(),
                         });
-                        self.add_wrong(differing..at + size, element);
+                        let same =
+                            found.clone().take_while(|&i| self.recorded[i] == self.replayed[i]);
+                        self.add_wrong(found.start + same.count()..found.end, element);
                     }
                 }
             }
-            at += size;
         }
     }
 
     fn deviation(&mut self, span: &Span, dtype: ElementType) -> &mut Deviation {
-        let offset = Size(span.bytes.start);
-        if self.deviations.last().is_none_or(|last| last.offset != offset) {
-            self.deviations.push(Deviation {
-                buffer: self.buffer,
-                global: self.global.map(String::from),
-                argument: span.argument,
-                offset,
-                dtype,
-                within_tolerance: 0,
-                beyond_tolerance: 0,
-                not_finite: 0,
-                max_absolute_error: 0.0,
-                max_relative_error: 0.0,
-                max_ulp: 0,
-            });
+        if self.deviations.last().is_none_or(|last| last.offset.0 != span.bytes.start) {
+            self.deviations.push(Deviation::new(self.buffer, self.global, span, dtype));
         }
         self.deviations.last_mut().expect("there is one now")
     }
 
     /// Counts the differing bytes in `within`, whose first is one.
-    fn add_wrong(&mut self, within: std::ops::Range<usize>, element: Option<WrongElement>) {
+    fn add_wrong(&mut self, within: Range<usize>, element: Option<WrongElement>) {
         let (base, first) = (self.base(), within.start);
         (self.buffer.0, base + first as u64, &self.replayed[within.clone()]).hash(&mut self.wrong);
         let shown = first - first % 8..self.replayed.len().min(first - first % 8 + SHOWN);
@@ -150,9 +135,59 @@ impl<'a> Tally<'a> {
     }
 }
 
+impl Method {
+    /// The bytes of what it counts.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Elements(of, _) => of.size(),
+            Self::Bytes | Self::Ignore => 1,
+        }
+    }
+
+    /// The next element whose bits differ, or without a type the next run of differing bytes.
+    /// An element starts at `from`.
+    pub fn next_difference(self, one: &[u8], other: &[u8], from: usize) -> Option<Range<usize>> {
+        let pairs = |from: usize| one[from..].iter().zip(&other[from..]);
+        let same = pairs(from).position(|(a, b)| a != b)?;
+        let start = from + same - same % self.size();
+        let length = match self {
+            Self::Elements(of, _) => of.size(),
+            Self::Bytes | Self::Ignore => pairs(start).take_while(|(a, b)| a != b).count(),
+        };
+        Some(start..start + length)
+    }
+}
+
 impl Deviation {
+    /// Of a span in which nothing has been counted.
+    pub(crate) fn new(
+        buffer: BufferId,
+        global: Option<&str>,
+        span: &Span,
+        dtype: ElementType,
+    ) -> Self {
+        Self {
+            buffer,
+            global: global.map(String::from),
+            argument: span.argument,
+            offset: Size(span.bytes.start),
+            dtype,
+            within_tolerance: 0,
+            beyond_tolerance: 0,
+            not_finite: 0,
+            max_absolute_error: 0.0,
+            max_relative_error: 0.0,
+            max_ulp: 0,
+        }
+    }
+
     /// Counts an element whose bits differ, and says whether it is within `tolerance`.
-    fn add(&mut self, recorded: Element, replayed: Element, tolerance: Option<Tolerance>) -> bool {
+    pub(crate) fn add(
+        &mut self,
+        recorded: Element,
+        replayed: Element,
+        tolerance: Option<Tolerance>,
+    ) -> bool {
         let within = match recorded.distance(replayed) {
             Distance::Finite { absolute, ulp } => {
                 let size = recorded.value.abs();

@@ -1,6 +1,6 @@
 //! PATH and the flags that narrow it, which every command that reads captures shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use krec_capture::{Capture, demangle, printable};
 use krec_settings::matches_kernel;
@@ -35,6 +35,11 @@ pub struct Chosen {
 }
 
 impl Choice {
+    /// The same flags, for another path.
+    pub fn at(&self, path: &Path) -> Self {
+        Self { path: path.into(), kernel: self.kernel.clone(), ..*self }
+    }
+
     pub fn open(&self) -> Result<Chosen, Failure> {
         let mut chosen =
             Chosen { captures: Vec::new(), others: 0, unreadable: Vec::new(), exit: Exit::Done };
@@ -67,8 +72,17 @@ impl Choice {
 
     /// For a command that needs one capture. If there are several, it lists them.
     pub fn one(&self) -> Result<Capture, Failure> {
+        self.one_preferring(None)
+    }
+
+    /// As [`one`](Self::one), but of several it takes the one that was written as `file_name`.
+    pub fn one_preferring(&self, file_name: Option<&str>) -> Result<Capture, Failure> {
         const LISTED: usize = 20;
         let mut chosen = self.some()?;
+        let is_preferred = |capture: &Capture| Some(&*capture.descriptor.file_name()) == file_name;
+        if chosen.captures.iter().any(is_preferred) {
+            chosen.captures.retain(is_preferred);
+        }
         let (path, found) = (self.path.display(), chosen.captures.len());
         if found == 1 {
             return Ok(chosen.captures.remove(0));
@@ -84,9 +98,18 @@ impl Choice {
     }
 
     fn wants(&self, Capture { descriptor, .. }: &Capture) -> bool {
-        self.kernel.as_ref().is_none_or(|pattern| matches_kernel(pattern, &descriptor.kernel))
-            && self.launch.is_none_or(|index| index == descriptor.launch_index)
-            && self.rank.is_none_or(|rank| rank == descriptor.process.rank)
+        self.allows((
+            &descriptor.kernel,
+            Some(descriptor.launch_index),
+            Some(descriptor.process.rank),
+        ))
+    }
+
+    /// Whether the flags allow this kernel, launch index and rank, as far as those are known.
+    pub fn allows(&self, (kernel, launch, rank): (&str, Option<u64>, Option<u32>)) -> bool {
+        self.kernel.as_ref().is_none_or(|pattern| matches_kernel(pattern, kernel))
+            && self.launch.zip(launch).is_none_or(|(wanted, found)| wanted == found)
+            && self.rank.zip(rank).is_none_or(|(wanted, found)| wanted == found)
     }
 
     /// The sentence for when nothing was chosen, and nothing was unreadable.
