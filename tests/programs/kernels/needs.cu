@@ -2,7 +2,7 @@
 #include "kernel.h"
 
 // Its arrays lie at offsets in a pool, so no pointer gives them away.
-KERNEL mix(long *pool, const long *unused, long to, long from, unsigned count) {
+KERNEL mix(long *pool, const long *, long to, long from, unsigned count) {
     FOR_EACH(i, count) pool[to + i] += 3 * pool[from + i];
 }
 
