@@ -110,7 +110,8 @@ impl Descriptor {
     /// The size of the captured buffers and arrays, before deduplication.
     pub fn memory_bytes(&self) -> Size {
         let arrays = self.arrays.iter().map(|array| &array.buffer);
-        self.buffers.iter().chain(arrays).map(|buffer| buffer.size).sum()
+        let held = self.buffers.iter().chain(arrays).filter(|_| self.status != Status::NoMemory);
+        held.map(|buffer| buffer.size).sum()
     }
 
     /// The buffer, global or array that has this id.

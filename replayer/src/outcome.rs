@@ -8,7 +8,7 @@ use krec_capture::{BufferId, Capture, DeviceInfo, NonFinite, Shape, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::element::ElementType;
-use crate::reduce::Trial;
+use crate::reduce::{Behaviour, Trial};
 use crate::{Expectation, Rules};
 
 /// How to replay.
@@ -82,8 +82,10 @@ pub struct Outcome {
     /// The differences from the right answers, in the first repetition with any. `None` if none
     /// was compared. After verifying they are among `mismatches` too.
     pub wrong_answers: Option<Vec<Mismatch>>,
-    /// Whether a trial's output was the same as the recorded one, for its purpose.
-    pub(crate) behaved: bool,
+    /// How a trial's output stands to the recorded one.
+    pub(crate) behaviour: Behaviour,
+    /// After a thorough trial, the globals that were recorded as the loader gives them.
+    pub(crate) pristine: Vec<BufferId>,
     /// The differences in the first repetition that had any, one for each buffer or global.
     pub mismatches: Vec<Mismatch>,
     /// How far the elements that have a type are from the recording, where any differs.

@@ -7,6 +7,7 @@ use krec_device::{Device, ErrorKind, Kernel, Launch};
 
 use crate::memory::Memory;
 use crate::placement::Placement;
+use crate::reduce::Trial;
 use crate::verify::symptoms::find_non_finite;
 use crate::verify::{Plan, check_epilogue, compare, find_stray_write};
 use crate::{Ending, Error, Options, Outcome, Result, answers, save};
@@ -59,6 +60,9 @@ pub(crate) fn replay_watched(
 
     let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
     outcome.warnings.extend(memory.handles.warning());
+    if trial.is_some_and(|trial| trial.thorough) {
+        outcome.pristine = Trial::pristine(&memory)?;
+    }
     for repetition in 0..options.repetitions.get() {
         outcome.relocated_pointers = in_arguments + memory.restore(trial)?;
         watch(Some(&outcome));
@@ -84,7 +88,7 @@ pub(crate) fn replay_watched(
         }
         memory.handles.after_launch()?;
         if let Some(trial) = trial {
-            outcome.behaved = trial.judge(&memory, descriptor, &placement, &plan)?;
+            outcome.behaviour = trial.judge(&memory, descriptor, &placement, &plan)?;
             break;
         }
         if let (Some(recorded), None) = (descriptor.non_finite, outcome.non_finite) {
@@ -202,7 +206,8 @@ impl Outcome {
             reproduced: None,
             non_finite: None,
             wrong_answers: None,
-            behaved: false,
+            behaviour: Default::default(),
+            pristine: Vec::new(),
             mismatches: Vec::new(),
             deviations: Vec::new(),
             ignored_bytes: Size::ZERO,

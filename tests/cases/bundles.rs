@@ -120,6 +120,10 @@ fn damage_to_a_bundle_is_refused_or_harmless(lab: &Lab) {
         }
     }
     assert!(refused > 80, "only {refused} were refused");
+    let mut renamed = whole.clone();
+    renamed[whole.windows(5).rposition(|it| it == b".json").unwrap()] ^= 1;
+    fs::write(bundle.path(), renamed).unwrap();
+    bundle.krec("check").refuses(2, &["bug.krec", "two names"]);
     fs::write(bundle.path(), &whole[..whole.len() / 2]).unwrap();
     bundle.krec("check").refuses(2, &["bug.krec", "cut short"]);
 }

@@ -18,6 +18,7 @@ struct Reduced {
     bytes: u64,
     replays: u32,
     kept: Vec<Kept>,
+    kept_pointers: u64,
     kept_bytes: u64,
     dropped: Vec<u64>,
     warnings: Vec<String>,
@@ -47,8 +48,9 @@ fn reduce<'a>(lab: &'a Lab, recording: &Recording, flags: &str) -> (Reduced, Rec
     (reduced, Recording::new(lab, "small.krec", run))
 }
 
-/// A copy of the bundle's capture in which every index that is far out of range is 1.
+/// A copy of the bundle's capture in which every index that is far out of range is 100.
 fn corrected<'a>(lab: &'a Lab, bundle: &Recording) -> Recording<'a> {
+    let _ = fs::remove_dir_all(lab.path("corrected"));
     let capture = Capture::open(&bundle.path()).unwrap();
     let (store, mut descriptor) = (capture.store().unwrap(), capture.descriptor);
     let mut writer = RecordingWriter::create(&lab.path("corrected")).unwrap();
@@ -60,7 +62,7 @@ fn corrected<'a>(lab: &'a Lab, bundle: &Recording) -> Recording<'a> {
     for buffer in &mut descriptor.buffers {
         let mut bytes = store.read_blob(buffer.before()).unwrap();
         for word in bytes.as_chunks_mut().0.iter_mut().filter(|word| **word == FAR) {
-            (*word, corrections) = (1_u32.to_le_bytes(), corrections + 1);
+            (*word, corrections) = (100_u32.to_le_bytes(), corrections + 1);
         }
         buffer.prologue = writer.store().put_blob(&bytes).unwrap().root;
     }
@@ -113,12 +115,31 @@ fn a_reduced_fault_is_its_bad_index_and_runs_cleanly_once_that_is_corrected(lab:
 
 #[apply(on_cuda)]
 fn a_fault_is_not_made_of_zeroed_indices_or_pointers(lab: &Lab) {
-    let (reduced, bundle) = reduce(lab, &lab.record_any("needs from-one", ""), "");
-    let mut runs = reduced.runs();
-    runs.sort_unstable();
-    assert_eq!(runs, [(0, 0, 16), (1, 41 * 4, 4)]);
+    let (reduced, bundle) = reduce(lab, &lab.record_any("needs base 1", ""), "");
+    assert_eq!((reduced.runs(), reduced.kept_pointers), (vec![(1, 41 * 4, 4)], 2));
     assert!(reduced.warnings.iter().any(|it| it.contains("became ones")), "{reduced:?}");
     faults_until_corrected(lab, &bundle);
+    // No zero of a tensor shows through.
+    let values = bundle.krec("extract --buffer 2 -o -");
+    assert_eq!(values.exits(0).stdout, "\x01\0\0\0".repeat(2000));
+
+    let (reduced, bundle) = reduce(lab, &lab.record_any("needs base 100", ""), "");
+    assert!(reduced.warnings.iter().any(|it| it.contains("8 bytes of each")), "{reduced:?}");
+    assert!((36..=52).contains(&reduced.kept_bytes), "its samples count too: {reduced:?}");
+    faults_until_corrected(lab, &bundle);
+}
+
+#[apply(on_cuda)]
+fn a_fault_is_not_made_of_one_tensor_without_another(lab: &Lab) {
+    let (reduced, bundle) = reduce(lab, &lab.record_any("needs bases", ""), "");
+    assert!(reduced.warnings.iter().any(|it| it.contains("more was kept")), "{reduced:?}");
+    faults_until_corrected(lab, &bundle);
+}
+
+#[apply(on_cuda)]
+fn a_nan_is_not_made_of_zeros(lab: &Lab) {
+    let (reduced, _) = reduce(lab, &lab.record("needs divide", "KREC_ON=nan:f32"), "");
+    assert_eq!(reduced.runs(), [(2, 5 * 4, 4)]);
 }
 
 #[apply(on_cuda)]
@@ -173,7 +194,7 @@ fn a_capture_with_nothing_to_keep_is_refused_and_leaves_no_file(lab: &Lab) {
     let recording = lab.record("needs clear", "");
     lab.remove_driver();
     refused(recording, "", 3, &["libcuda"]);
-    let is_left = |name: &str| name.starts_with("small") || name.starts_with(".krec");
+    let is_left = |name: &str| name.starts_with("small") || name.ends_with(".partial");
     let names = fs::read_dir(lab.path("")).unwrap().map(|it| it.unwrap().file_name());
     assert_eq!(names.filter(|name| is_left(&name.to_string_lossy())).count(), 0);
 }

@@ -1,4 +1,5 @@
 // Launches whose behaviour rests on a small part of their memory.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,10 +37,10 @@ static void clear(void) {
     expect_line(data, 0, 0, NULL);
 }
 
-// An array that rises from 1, and perhaps has one element far out of range.
-static unsigned *rising(int has_culprit) {
+// An array that rises from `first`, and perhaps has one element far out of range.
+static unsigned *rising(unsigned first, int has_culprit) {
     unsigned values[ELEMENTS + 1], *buffer = gpu_alloc(sizeof values);
-    for (int i = 0; i <= ELEMENTS; i++) values[i] = has_culprit && i == CULPRIT ? FAR : 1 + i;
+    for (int i = 0; i <= ELEMENTS; i++) values[i] = has_culprit && i == CULPRIT ? FAR : first + i;
     gpu_write(buffer, values, sizeof values);
     return buffer;
 }
@@ -56,19 +57,37 @@ static void end_by_fault(void) {
     exit(FAULTED);
 }
 
-static void from_one(void) {
+// base N: the indices count from N.
+static void base(void) {
     long **arrays = two_arrays();
-    unsigned *indices = rising(1), count = ELEMENTS;
-    gpu_try_launch("gather_from_one", row(1, 64, NULL), ARGS(ARG(arrays), ARG(indices), ARG(count)));
+    unsigned base = atol(word(0)), *indices = rising(base, 1);
+    gpu_try_launch("gather_from_base", row(1, ELEMENTS, NULL),
+                   ARGS(ARG(arrays), ARG(indices), ARG(base)));
     end_by_fault();
 }
 
-static void rows(void) {
+static void gather_with(const char *kernel) {
     long **arrays = two_arrays();
-    unsigned *ends = rising(0), *indices = rising(1), count = ELEMENTS;
-    gpu_try_launch("gather_in_rows", row(1, 64, NULL),
-                   ARGS(ARG(arrays), ARG(indices), ARG(ends), ARG(count)));
+    unsigned *others = rising(1, 0), *indices = rising(1, 1), count = ELEMENTS;
+    gpu_try_launch(kernel, row(1, ELEMENTS, NULL),
+                   ARGS(ARG(arrays), ARG(indices), ARG(others), ARG(count)));
     end_by_fault();
 }
 
-SCENARIOS({"pool", pool}, {"clear", clear}, {"from-one", from_one}, {"rows", rows})
+static void rows(void) { gather_with("gather_in_rows"); }
+
+static void bases(void) { gather_with("gather_from_bases"); }
+
+static void divide(void) {
+    float values[ELEMENTS], *arrays[3];
+    gpu_open("needs");
+    for (int array = 0; array < 3; array++) {
+        for (int i = 0; i < ELEMENTS; i++) values[i] = array == 2 && i == 5 ? NAN : 2.5f + i;
+        gpu_write(arrays[array] = gpu_alloc(sizeof values), values, sizeof values);
+    }
+    gpu_launch("divide", row(1, ELEMENTS, NULL), ARGS(ARG(arrays[0]), ARG(arrays[1]), ARG(arrays[2])));
+    gpu_wait(NULL);
+}
+
+SCENARIOS({"pool", pool}, {"clear", clear}, {"base", base}, {"rows", rows}, {"bases", bases},
+          {"divide", divide})

@@ -43,7 +43,8 @@ impl Bundle {
     }
 
     /// The names of its descriptors, in order.
-    pub fn descriptors(&self) -> Result<Vec<String>> {
+    pub fn descriptors(&mut self) -> Result<Vec<String>> {
+        self.check_names()?;
         let mut names = self.members()?;
         names.retain(|name| name.ends_with(".json") && !name.contains('/'));
         names.sort();
@@ -51,6 +52,23 @@ impl Bundle {
             return Err(Error::NotACapture(self.path.clone()));
         }
         Ok(names)
+    }
+
+    /// No checksum covers a name, but each stands twice. A damaged one would hide its capture.
+    fn check_names(&mut self) -> Result<()> {
+        /// Where a member's own header has its name.
+        const NAME: u64 = 30;
+        let file = File::open(&self.path).map_err(Error::io("read", &self.path))?;
+        for at in 0..self.archive.len() {
+            let member =
+                self.archive.by_index_raw(at).map_err(|it| Error::damaged(&self.path, it))?;
+            let mut own = vec![0; member.name_raw().len()];
+            let read = file.read_exact_at(&mut own, member.header_start().saturating_add(NAME));
+            if read.is_err() || own != member.name_raw() {
+                return Err(Error::damaged(&self.path, format!("its member {at} has two names")));
+            }
+        }
+        Ok(())
     }
 
     fn members(&self) -> Result<Vec<String>> {

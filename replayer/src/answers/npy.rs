@@ -52,7 +52,8 @@ impl Npy {
                   in memory, as numpy.ravel gives them",
             ));
         }
-        let (start, count) = (file.stream_position().map_err(&failed)?, header.len());
+        let start = file.stream_position().map_err(&failed)?;
+        let count = header.shape().iter().copied().fold(1, u64::saturating_mul);
         let held = file.metadata().map_err(&failed)?.len().saturating_sub(start) / width as u64;
         match count {
             0 => Err(refuse(&"it has no elements")),

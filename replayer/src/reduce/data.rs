@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use krec_capture::store::{BlobReader, CHUNK_SIZE, Hash, StoreReader};
 use krec_capture::{Address, Argument, Buffer, BufferId, BufferKind, Descriptor, Range, Size};
 
-use super::trial::{Extent, Prologue, Trial, WORD};
+use super::prologue::{Prologue, chunk_bytes};
+use super::trial::{Extent, Pointers, Trial, WORD};
 use crate::Result;
 use crate::progress::Progress;
 
@@ -59,13 +60,22 @@ impl<'a> Data<'a> {
         Ok(Some((Extent { buffer, bytes: start as u64..end as u64 }, weight)))
     }
 
-    /// The first eight bytes of `extent`, placed as they would repeat through its buffer.
-    pub fn first_bytes(&mut self, extent: &Extent) -> Result<[u8; 8]> {
-        let (start, mut bytes) = (extent.bytes.start, [0; 8]);
-        let length = (extent.bytes.end - start).min(8) as usize;
-        self.prologue(extent.buffer)?.read_at(Size(start), &mut bytes[..length])?;
+    /// The data in `extents`.
+    pub fn weigh(&mut self, extents: &[Extent]) -> Result<Size> {
+        let weight = |extent: &Extent| Ok(Size(self.trim(extent.clone())?.map_or(0, |it| it.1)));
+        extents.iter().map(weight).sum()
+    }
+
+    /// Eight bytes from `1 / fraction` of the way through the data of `tensor`: where they lie, and
+    /// they themselves, placed as they would repeat through its buffer.
+    pub fn sample(&mut self, tensor: &Extent, fraction: u64) -> Result<(Extent, [u8; 8])> {
+        let data = self.trim(tensor.clone())?.map_or(tensor.bytes.clone(), |(it, _)| it.bytes);
+        let start =
+            ((data.start + (data.end - data.start) / fraction) & !7).max(tensor.bytes.start);
+        let (end, mut bytes) = (tensor.bytes.end.min(start + 8), [0; 8]);
+        self.prologue(tensor.buffer)?.read_at(Size(start), &mut bytes[..(end - start) as usize])?;
         bytes.rotate_right(start as usize % 8);
-        Ok(bytes)
+        Ok((Extent { buffer: tensor.buffer, bytes: start..end }, bytes))
     }
 
     /// What replay itself reads, and what a right answer may say that the kernel leaves alone.
@@ -83,40 +93,56 @@ impl<'a> Data<'a> {
         slots.chain(places).chain(answered).collect()
     }
 
-    /// Hands `visit` each word that leads to captured memory, or just past its end, in what `trial`
-    /// leaves of the prologue: where it lies, and the buffer that it leads to.
-    pub fn pointers(
+    fn addressed(&self) -> impl Iterator<Item = &'a Buffer> + use<'a> {
+        self.descriptor.memory().filter(|buffer| buffer.kind != BufferKind::Array)
+    }
+
+    /// Hands `visit` each word that could be an address in what `trial` leaves of the prologue, with
+    /// its buffer and the index of its chunk.
+    fn addresses(
         &self,
         trial: Option<&Trial>,
-        mut visit: impl FnMut(Extent, BufferId),
+        mut visit: impl FnMut(BufferId, usize, Address),
     ) -> Result<()> {
-        let addressed = self.descriptor.memory().filter(|it| it.kind != BufferKind::Array);
-        let mut targets: Vec<_> = addressed.collect();
-        targets.sort_by_key(|buffer| buffer.address);
-        let target_of = |value: Address| {
-            let below = targets[..targets.partition_point(|it| it.address <= value)].last()?;
-            (value <= below.range().end()).then_some(below.id)
-        };
-        let progress = Progress::bytes("finding pointers", targets.iter().map(|it| it.size).sum());
+        let progress =
+            Progress::bytes("finding pointers", self.addressed().map(|it| it.size).sum());
         let mut chunk = Vec::new();
-        for buffer in &targets {
+        for buffer in self.addressed() {
             let mut prologue = Prologue::open(self.store, buffer, trial)?;
             let pieces = buffer.range().pieces(Size(CHUNK_SIZE as u64)).enumerate();
             for ((index, piece), is_zeros) in pieces.zip(prologue.are_zeros()) {
                 progress.advance(piece.size.0);
-                if is_zeros {
-                    continue;
-                }
-                chunk.resize(piece.size.as_usize(), 0);
-                prologue.read(index, &mut chunk)?;
-                for (at, value) in piece.start.words(&chunk).filter(|(_, it)| it.is_plausible()) {
-                    let start = (index * CHUNK_SIZE + at) as u64;
-                    let place = Extent { buffer: buffer.id, bytes: start..start + 8 };
-                    target_of(value).into_iter().for_each(|target| visit(place.clone(), target));
+                if !is_zeros {
+                    chunk.resize(piece.size.as_usize(), 0);
+                    prologue.read(index, &mut chunk)?;
+                    let values = piece.start.words(&chunk).map(|(_, value)| value);
+                    values
+                        .filter(|it| it.is_plausible())
+                        .for_each(|it| visit(buffer.id, index, it));
                 }
             }
         }
         Ok(())
+    }
+
+    /// The words of the prologue that may be pointers.
+    pub fn find_pointers(&self) -> Result<Pointers> {
+        let ends = self.addressed().flat_map(|buffer| [buffer.address, buffer.range().end()]);
+        let mut pointers =
+            Pointers { terabytes: ends.map(Pointers::terabyte).collect(), ..Pointers::default() };
+        self.addresses(None, |buffer, index, value| {
+            if pointers.covers(value) {
+                let bytes = chunk_bytes(index);
+                pointers.count += 1;
+                match pointers.chunks.last_mut() {
+                    Some(last) if last.buffer == buffer && bytes.start <= last.bytes.end => {
+                        last.bytes.end = bytes.end
+                    }
+                    _ => pointers.chunks.push(Extent { buffer, bytes }),
+                }
+            }
+        })?;
+        Ok(pointers)
     }
 
     /// The buffers that `trial` might do without: the launch did not write them, none of their data
@@ -126,7 +152,10 @@ impl<'a> Data<'a> {
         let of_arguments = Argument::pointers(arguments).into_iter();
         let mut named: HashSet<_> =
             of_arguments.filter_map(|it| Some(it.target.captured()?.0)).collect();
-        self.pointers(Some(trial), |_, target| _ = named.insert(target))?;
+        self.addresses(Some(trial), |_, _, value| {
+            let below = buffers[..buffers.partition_point(|it| it.address <= value)].last();
+            named.extend(below.filter(|it| value <= it.range().end()).map(|it| it.id));
+        })?;
         let recipes = attributes.iter().chain(handles.iter().map(|handle| &handle.recipe));
         let given_to_driver: Vec<_> = recipes.filter_map(|recipe| recipe.address).collect();
         let with_data: HashSet<_> = trial.kept.iter().map(|extent| extent.buffer).collect();

@@ -1,7 +1,9 @@
 //! Finds the least data with which a launch behaves the same: the same writes, fault or NaN.
 
+mod causes;
 mod data;
-mod failure;
+mod keep;
+mod prologue;
 mod runner;
 mod search;
 mod trial;
@@ -12,18 +14,19 @@ use std::path::Path;
 use krec_capture::{Argument, BufferId, Capture, Descriptor, Reduction, Size, Status, Symptom};
 
 use self::data::Data;
+use self::keep::Found;
+pub(crate) use self::prologue::Prologue;
 use self::runner::Runner;
-use self::search::{Steps, Subject, search};
+use self::search::Subject;
 pub use self::trial::Extent;
 use self::trial::joined;
-pub(crate) use self::trial::{Prologue, Trial};
+pub(crate) use self::trial::{Behaviour, Trial};
+use crate::inspect::Tensor;
 use crate::report::{Draft, sign};
 use crate::{Ending, Error, Options, Outcome, Place, Result, Rules, Worker, inspect};
 
-/// The most replays that go into dropping buffers.
-const DROPS: u32 = 12;
 /// The most that a reduction takes beside those of its search.
-const OTHERS: u32 = failure::CHECKS + 8;
+const OTHERS: u32 = causes::CHECKS + 8;
 
 /// How to reduce.
 #[derive(Clone, Debug)]
@@ -41,6 +44,8 @@ pub struct Request {
 pub struct Reduced {
     /// The data that is left of the prologue, in order.
     pub kept: Vec<Extent>,
+    /// How many words are left beside those, because they may be pointers.
+    pub pointers: u64,
     /// How often the kernel was replayed.
     pub replays: u32,
     /// Whether the search ran out of replays.
@@ -60,26 +65,26 @@ impl Worker {
         let (descriptor, store) = (&capture.descriptor, capture.store()?);
         let same_writes = check_reducible(descriptor)?;
         let options = &Options { quiet: true, ..options.clone() };
-        let mut draft = Draft::new(output, &[&capture.path])?;
-        let mut data = Data::new(descriptor, &store);
-        let mut tensors = Vec::new();
-        for tensor in inspect::tensors(descriptor, &[])? {
-            tensors.extend(data.trim(Extent { buffer: tensor.buffer, bytes: tensor.bytes })?);
-        }
-        let whole: Vec<_> = tensors.iter().map(|(extent, _)| extent.clone()).collect();
+        Draft::check(output, &[&capture.path])?;
+        let extent = |tensor: Tensor| Extent { buffer: tensor.buffer, bytes: tensor.bytes };
+        let mut tensors: Vec<_> =
+            inspect::tensors(descriptor, &[])?.into_iter().map(extent).collect();
+        let data = Data::new(descriptor, &store);
         let base = Trial { kept: data.always_kept(), same_writes, ..Trial::default() };
         let mut runner = Runner::new(self, capture, options, data, base, request.replays + OTHERS);
 
-        let first = runner.run(Trial { thorough: true, ..runner.trial(&whole) }, |_| ())?;
+        let first = runner.calibrate(&tensors)?;
         if let Some(why) = why_not_shown(descriptor, &first) {
             return Ok(Err(why));
         }
-        runner.ending = first.ending;
-        let mut warnings = Vec::new();
-        let (trial, cut_short) = match runner.keeps_failure() {
-            true => keep_failure(&mut runner, &tensors, request.replays, &mut warnings)?,
-            false => keep_output(&mut runner, &tensors, request.replays)?,
-        };
+        let is_pristine = |buffer| first.pristine.contains(&buffer);
+        runner.base.kept.extend(tensors.extract_if(.., |tensor| is_pristine(tensor.buffer)));
+        let original_bytes = runner.data.weigh(&tensors)?;
+        let keep = if runner.keeps_failure() { keep::failure } else { keep::output };
+        let Found { trial, cut_short, mut warnings } =
+            keep(&mut runner, &tensors, request.replays)?;
+
+        let mut draft = Draft::new(output, &[&capture.path])?;
         let scratch = draft.scratch()?;
         let saves = descriptor.status == Status::Complete;
         let last = runner.run(Trial { thorough: true, ..trial.clone() }, |options| {
@@ -91,14 +96,13 @@ impl Worker {
 
         let mut reduced =
             write::write(&mut draft.bundle, &store, descriptor, &trial, last.output.as_deref())?;
-        let (mut kept, mut kept_bytes) = (Vec::new(), 0);
-        for buffer in descriptor.memory().map(|buffer| buffer.id) {
+        let (mut kept, mut kept_bytes) = (Vec::new(), 8 * trial.pointers.count);
+        for buffer in descriptor.memory().map(|buffer| buffer.id).filter(|&id| !is_pristine(id)) {
             for bytes in joined(&trial.kept, buffer) {
-                let trimmed = runner.data.trim(Extent { buffer, bytes })?;
+                let trimmed = runner.trim(Extent { buffer, bytes })?;
                 kept.extend(trimmed.inspect(|(_, weight)| kept_bytes += weight).map(|it| it.0));
             }
         }
-        let original_bytes = Size(tensors.iter().map(|(_, weight)| weight).sum());
         let earlier = descriptor.reduction.clone();
         reduced.reduction = Some(Reduction {
             dropped: earlier
@@ -122,7 +126,12 @@ impl Worker {
             return Ok(Err(UNSTEADY.into()));
         }
         file.publish()?;
-        Ok(Ok(Reduced { kept, replays: runner.replays + 1, cut_short }))
+        Ok(Ok(Reduced {
+            kept,
+            pointers: trial.pointers.count,
+            replays: runner.replays + 1,
+            cut_short,
+        }))
     }
 }
 
@@ -152,7 +161,7 @@ fn why_not_shown(descriptor: &Descriptor, outcome: &Outcome) -> Option<String> {
         (Some(Symptom::Hang), _) => Some("does not hang".into()),
         (_, Ending::Fault(fault)) => Some(format!("faults ({fault})")),
         (_, Ending::Timeout) => Some("runs out of time (--timeout)".into()),
-        _ if outcome.behaved => None,
+        _ if outcome.behaviour == Behaviour::Same => None,
         _ => Some(descriptor.non_finite.map_or(
             "does not give the recorded output; if it only rounds differently, give a tolerance \
              with --dtype and --rtol"
@@ -161,87 +170,6 @@ fn why_not_shown(descriptor: &Descriptor, outcome: &Outcome) -> Option<String> {
         )),
     };
     what.map(|what| format!("there is nothing to keep: with all its data, the replay {what}"))
-}
-
-/// The least data that gives the same fault or hang. Every buffer stays, and every pointer.
-fn keep_failure(
-    runner: &mut Runner,
-    tensors: &[(Extent, u64)],
-    replays: u32,
-    warnings: &mut Vec<String>,
-) -> Result<(Trial, bool)> {
-    let mut pointers = Vec::<Extent>::new();
-    runner.data.pointers(None, |place, _| match pointers.last_mut() {
-        Some(last) if (last.buffer, last.bytes.end) == (place.buffer, place.bytes.start) => {
-            last.bytes.end = place.bytes.end;
-        }
-        _ => pointers.push(place),
-    })?;
-    runner.base.kept.extend(pointers);
-    let whole: Vec<_> = tensors.iter().map(|(extent, _)| extent.clone()).collect();
-    match failure::choose_filler(runner, &whole)? {
-        Some("zeros") => {}
-        Some(filler) => warnings.push(format!(
-            "with zeros the kernel fails by itself, so the data that was taken out became {filler}"
-        )),
-        None if runner.behaves(&[])? => {
-            warnings.push(
-                "the kernel failed with any data that was tried in the place of its own, so none \
-                 was kept but pointers; look at its arguments and its shape"
-                    .into(),
-            );
-            return Ok((runner.trial(&[]), false));
-        }
-        None => {
-            warnings.push("the kernel fails otherwise with any other data, so all was kept".into());
-            return Ok((runner.trial(&whole), false));
-        }
-    }
-    let Steps { kept, cut_short } = search(runner, tensors.into(), replays)?;
-    let sound = failure::last_sound_step(runner, &whole, &kept)?;
-    if sound + 1 < kept.len() {
-        warnings.push(
-            "less data fails too, but was not shown to be the cause of the recorded failure, which \
-             may have several; so more was kept"
-                .into(),
-        );
-    }
-    Ok((runner.trial(&kept[sound]), cut_short))
-}
-
-/// The least data, and the fewest buffers, that give the same writes or the same NaNs.
-fn keep_output(
-    runner: &mut Runner,
-    tensors: &[(Extent, u64)],
-    replays: u32,
-) -> Result<(Trial, bool)> {
-    let limit = runner.replays + replays;
-    let (kept, cut_short) = loop {
-        let left = limit.saturating_sub(runner.replays);
-        let mut steps = match runner.behaves(&[])? {
-            true => Steps { kept: vec![Vec::new()], cut_short: false },
-            false => search(runner, tensors.into(), left)?,
-        };
-        let kept = steps.kept.pop().expect("there is a first step");
-        // A write to where the recorded launch made none is rare, and slow to look for.
-        if std::mem::replace(&mut runner.base.thorough, true) || runner.behaves(&kept)? {
-            break (kept, steps.cut_short);
-        }
-    };
-    runner.base.thorough = false;
-    let mut groups = vec![runner.data.droppable(&runner.trial(&kept))?];
-    for _ in 0..DROPS {
-        let Some(mut group) = groups.pop().filter(|group| !group.is_empty()) else { break };
-        let before = runner.base.dropped.len();
-        runner.base.dropped.extend(&group);
-        if !runner.behaves(&kept)? {
-            runner.base.dropped.truncate(before);
-            if group.len() > 1 {
-                groups.extend([group.split_off(group.len() / 2), group]);
-            }
-        }
-    }
-    Ok((runner.trial(&kept), cut_short))
 }
 
 /// What a reader of the reduced capture must know that it has lost.

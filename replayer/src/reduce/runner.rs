@@ -1,22 +1,24 @@
 //! Runs the trials of a reduction, each in a worker, and says whether the behaviour stayed.
 
+use std::time::{Duration, Instant};
+
 use krec_capture::{Capture, Size, Symptom};
 
 use super::data::Data;
 use super::search::Subject;
-use super::trial::{Extent, Trial};
+use super::trial::{Behaviour, Extent, Trial};
 use crate::progress::Progress;
 use crate::{Ending, Options, Outcome, Result, Worker};
 
 pub struct Runner<'a> {
     worker: &'a Worker,
     capture: &'a Capture,
-    options: &'a Options,
+    options: Options,
     pub data: Data<'a>,
     /// What every trial starts from.
     pub base: Trial,
     /// How a launch must end, once the whole capture has shown it.
-    pub ending: Ending,
+    ending: Ending,
     pub replays: u32,
     progress: Progress,
 }
@@ -25,13 +27,24 @@ impl<'a> Runner<'a> {
     pub fn new(
         worker: &'a Worker,
         capture: &'a Capture,
-        options: &'a Options,
+        options: &Options,
         data: Data<'a>,
         base: Trial,
         most: u32,
     ) -> Self {
         let (ending, progress) = (Ending::Finished, Progress::steps("reducing", most.into()));
-        Self { worker, capture, options, data, base, ending, replays: 0, progress }
+        Self { worker, capture, options: options.clone(), data, base, ending, replays: 0, progress }
+    }
+
+    /// Replays with all the data, and learns how later launches must end, and how soon.
+    pub fn calibrate(&mut self, tensors: &[Extent]) -> Result<Outcome> {
+        let start = Instant::now();
+        let outcome = self.run(Trial { thorough: true, ..self.trial(tensors) }, |_| ())?;
+        self.ending = outcome.ending.clone();
+        // A loop may never end once its data is gone.
+        let plenty = 10 * start.elapsed() + Duration::from_secs(2);
+        self.options.timeout = self.options.timeout.min(plenty);
+        Ok(outcome)
     }
 
     /// The base, with `kept` too.
@@ -50,12 +63,14 @@ impl<'a> Runner<'a> {
 
     /// Whether `outcome` shows the behaviour that is to stay.
     pub fn shows(&self, outcome: &Outcome) -> bool {
-        outcome.ending == self.ending && (self.ending != Ending::Finished || outcome.behaved)
+        outcome.ending == self.ending
+            && (self.ending != Ending::Finished || outcome.behaviour == Behaviour::Same)
     }
 
-    /// Whether the launch ends well with only this data.
+    /// Whether the launch ends well, and makes no NaN that is looked for, with only this data.
     pub fn runs_cleanly(&mut self, kept: &[Extent]) -> Result<bool> {
-        Ok(self.run(self.trial(kept), |_| ())?.ending == Ending::Finished)
+        let outcome = self.run(self.trial(kept), |_| ())?;
+        Ok(outcome.ending == Ending::Finished && outcome.behaviour == Behaviour::Unlike)
     }
 
     /// Whether the behaviour is a launch that does not end well.
@@ -66,7 +81,9 @@ impl<'a> Runner<'a> {
 
 impl Subject for Runner<'_> {
     fn trim(&mut self, extent: Extent) -> Result<Option<(Extent, u64)>> {
-        self.data.trim(extent)
+        let size = extent.bytes.end - extent.bytes.start;
+        // Beside a filler, zeros are data too.
+        if self.base.fillers.is_empty() { self.data.trim(extent) } else { Ok(Some((extent, size))) }
     }
 
     fn behaves(&mut self, kept: &[Extent]) -> Result<bool> {

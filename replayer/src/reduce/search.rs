@@ -19,8 +19,10 @@ pub trait Subject {
 
 /// What was kept after each step that succeeded. Each lies within the one before it.
 pub struct Steps {
-    /// The first is the least that was found by taking out whole tensors.
+    /// The first is all the data.
     pub kept: Vec<Vec<Extent>>,
+    /// The last step that took out whole tensors.
+    pub tensors_at: usize,
     /// Whether the trials ran out.
     pub cut_short: bool,
 }
@@ -79,24 +81,21 @@ fn middle(extent: &Extent) -> Option<u64> {
 
 /// Searches within `tensors`, with which the launch behaves and without which it does not, in at
 /// most `trials`.
-pub fn search(
-    subject: &mut impl Subject,
-    tensors: Vec<(Extent, u64)>,
-    mut trials: u32,
-) -> Result<Steps> {
+pub fn search(subject: &mut impl Subject, tensors: &[Extent], mut trials: u32) -> Result<Steps> {
     let all = |parts: &mut dyn Iterator<Item = &Part>| -> Vec<Extent> {
         parts.flat_map(|part| &part.extents).map(|(extent, _)| extent.clone()).collect()
     };
-    let mut parts = vec![Part { extents: tensors, streak: 0 }];
+    let trimmed = tensors.iter().filter_map(|tensor| subject.trim(tensor.clone()).transpose());
+    let mut parts = vec![Part { extents: trimmed.collect::<Result<_>>()?, streak: 0 }];
     parts.retain(|part| !part.extents.is_empty());
-    let mut kept = vec![all(&mut parts.iter())];
+    let (mut kept, mut tensors_at) = (vec![all(&mut parts.iter())], 0);
     loop {
         let urgent = parts.iter().enumerate().filter_map(|(at, part)| Some((part.urgency()?, at)));
         let Some(((of_tensors, _), at)) = urgent.max() else {
-            return Ok(Steps { kept, cut_short: false });
+            return Ok(Steps { kept, tensors_at, cut_short: false });
         };
         if trials < 2 {
-            return Ok(Steps { kept, cut_short: true });
+            return Ok(Steps { kept, tensors_at, cut_short: true });
         }
         let mut halves = parts.swap_remove(at).halves(subject)?;
         let mut enough = (halves.len() == 1).then_some(0);
@@ -113,10 +112,23 @@ pub fn search(
         };
         parts.push(Part { streak: 0, ..halves.swap_remove(enough) });
         if of_tensors {
-            kept.clear();
+            tensors_at = kept.len();
         }
         kept.push(all(&mut parts.iter()));
     }
+}
+
+/// The index of the last of `steps` that `passes`, if all before that do. The first is taken to.
+pub fn last_that_passes(
+    steps: &[Vec<Extent>],
+    mut passes: impl FnMut(&[Extent]) -> Result<bool>,
+) -> Result<usize> {
+    let (mut good, mut bad, mut next) = (0, steps.len(), steps.len() - 1);
+    while next > good {
+        *(if passes(&steps[next])? { &mut good } else { &mut bad }) = next;
+        next = good.midpoint(bad);
+    }
+    Ok(good)
 }
 
 #[cfg(test)]
@@ -148,8 +160,9 @@ mod tests {
     /// The bytes that are left of `sizes` buffers, and the trials that it took.
     fn reduce(sizes: &[u64], needed: &[Range<u64>], trials: u32) -> (u64, u32, bool) {
         let mut subject = Needs(needed.into(), 0);
-        let tensor = |(id, &size)| (Extent { buffer: BufferId(id), bytes: 0..size }, size);
-        let steps = search(&mut subject, (0..).zip(sizes).map(tensor).collect(), trials).unwrap();
+        let tensor = |(id, &size)| Extent { buffer: BufferId(id), bytes: 0..size };
+        let steps = search(&mut subject, &(0..).zip(sizes).map(tensor).collect::<Vec<_>>(), trials)
+            .unwrap();
         let (taken, last) = (subject.1, steps.kept.last().unwrap());
         assert!(steps.kept.iter().all(|kept| subject.behaves(kept).unwrap()));
         (last.iter().map(|it| it.bytes.end - it.bytes.start).sum(), taken, steps.cut_short)

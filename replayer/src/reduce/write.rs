@@ -7,7 +7,8 @@ use std::path::Path;
 use krec_capture::store::{CHUNK_SIZE, StoreReader};
 use krec_capture::{Buffer, BundleWriter, Descriptor, Size};
 
-use super::trial::{Prologue, Trial};
+use super::prologue::Prologue;
+use super::trial::Trial;
 use crate::progress::Progress;
 use crate::verify::within;
 use crate::{Error, Result};

@@ -22,8 +22,8 @@ pub struct Finished {
 }
 
 impl Draft {
-    /// `inputs` are the paths of the captures that go into it.
-    pub fn new(output: &Path, inputs: &[&Path]) -> Result<Self> {
+    /// Fails if `output` may not be written. `inputs` are the paths of the captures that go into it.
+    pub fn check(output: &Path, inputs: &[&Path]) -> Result<()> {
         let refuse =
             |why| Err(Error::Input(format!("{} {why}; name another file", output.display())));
         if let Ok(old) = fs::metadata(output) {
@@ -37,7 +37,12 @@ impl Draft {
                 return refuse("is there already, and is no bundle");
             }
         }
-        let made = temporary().suffix(".partial").tempfile_in(folder_of(output));
+        tempfile::tempfile_in(folder_of(output)).map(drop).map_err(cannot("create", output))
+    }
+
+    pub fn new(output: &Path, inputs: &[&Path]) -> Result<Self> {
+        Self::check(output, inputs)?;
+        let made = temporary().tempfile_in(folder_of(output));
         let (file, temporary) = made.map_err(cannot("create", output))?.into_parts();
         let bundle = BundleWriter::new(file, output)?;
         Ok(Self { bundle, file: Finished { temporary, output: output.into() } })
@@ -70,9 +75,10 @@ fn holds_captures(path: &Path) -> bool {
     is_bundle(path) && krec_capture::open_all(path).is_ok_and(|all| all.iter().any(|it| it.is_ok()))
 }
 
+/// What a kill leaves behind holds the capture's data, so it is not hidden.
 fn temporary() -> Builder<'static, 'static> {
     let mut builder = Builder::new();
-    builder.prefix(".krec-");
+    builder.prefix("krec-").suffix(".partial");
     builder
 }
 

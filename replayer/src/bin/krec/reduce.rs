@@ -49,6 +49,7 @@ struct Report<'a> {
     replays: u32,
     cut_short: bool,
     kept: Vec<Kept>,
+    kept_pointers: u64,
     kept_bytes: Size,
     original_bytes: Size,
     dropped: &'a [BufferId],
@@ -94,6 +95,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         replays: reduced.replays,
         cut_short: reduced.cut_short,
         kept: reduced.kept.iter().map(|extent| Kept::new(descriptor, extent)).collect(),
+        kept_pointers: reduced.pointers,
         kept_bytes: reduction.kept_bytes,
         original_bytes: reduction.original_bytes,
         dropped: &reduction.dropped,
@@ -150,7 +152,10 @@ impl Report<'_> {
         if let dropped @ 1.. = self.dropped.len() as u64 {
             lines.push(format!("{} dropped", count(dropped, "buffer was", "buffers were")));
         }
-        lines.extend((!self.kept.is_empty()).then(|| "the data that is left:".into()));
+        lines.extend((self.kept_bytes > Size::ZERO).then(|| "the data that is left:".into()));
+        if self.kept_pointers > 0 {
+            lines.push(format!("  {}", count(self.kept_pointers, "pointer", "pointers")));
+        }
         lines.extend(self.kept.iter().take(SHOWN).map(Kept::line));
         if let Some(more @ 1..) = self.kept.len().checked_sub(SHOWN) {
             lines.push(format!("  and {more} more runs; --json lists them all"));
