@@ -1,7 +1,5 @@
 //! `krec diff`.
 
-pub mod made;
-
 use std::fs;
 use std::path::Path;
 
@@ -9,7 +7,6 @@ use krec_capture::element::ElementType;
 use krec_capture::{BufferId, NonFinite, Size, Unwanted};
 use serde_json::{Value, json};
 
-use self::made::{Made, address, floats, template};
 use crate::prelude::*;
 
 #[track_caller]
@@ -77,7 +74,7 @@ fn before_against_after_has_counts_errors_and_elements_without_a_driver(lab: &La
     (after[7], after[16_383], after[20_000]) = (4_f32.next_up(), 1.0, f32::NAN);
     (after[20_001], after[39_999]) = (f32::INFINITY, 14.0);
     let [before, after] = [before, after].map(|all| [vec![0], floats(all)].concat());
-    Made::new(lab, "it", &template(lab)).buffer(3, &before, &after).pointer(3, 1).publish();
+    Staged::new(lab, "it").buffer(3, &before, &after).pointer(3, 1).publish();
     lab.remove_driver();
 
     let found = diff(lab, "it --dtype f32 --ulp 1 --first 3", 1);
@@ -113,7 +110,7 @@ fn before_against_after_has_counts_errors_and_elements_without_a_driver(lab: &La
 fn a_shape_gives_positions_and_a_picture_of_rows(lab: &Lab) {
     let wrong = |n: usize| n % 6 == 5 || n == 8 || n == 25;
     let after = floats((0..26).map(|n| f32::from(wrong(n))));
-    Made::new(lab, "it", &template(lab)).buffer(1, &[0; 104], &after).pointer(1, 0).publish();
+    Staged::new(lab, "it").buffer(1, &[0; 104], &after).pointer(1, 0).publish();
 
     let tensor = &diff(lab, "it --dtype f32 --shape 0=2,-1,6 --first 9", 1)["differences"][0];
     assert_eq!(tensor["pictures"][0]["lines"], json!([".....#", "..#..#", ".....#", ".....#"]));
@@ -142,8 +139,8 @@ fn a_shape_gives_positions_and_a_picture_of_rows(lab: &Lab) {
 fn a_few_elements_in_a_large_pool_get_a_closer_look_in_the_type_that_was_watched(lab: &Lab) {
     let (value, dtype, offset) = (Unwanted::Nan, ElementType::F32, Size::gib(3));
     let watched = NonFinite { value, dtype, count: 1, buffer: BufferId(1), offset };
-    Made::new(lab, "it", &template(lab))
-        .pool(1, Size::gib(4), 3 << 14, &floats([f32::NAN, 0.0, 1.0, 1.0]))
+    Staged::new(lab, "it")
+        .sparse(1, 4 << 30, &[], &[(offset.0, &floats([f32::NAN, 0.0, 1.0, 1.0]))])
         .pointer(1, 0)
         .with(|descriptor| descriptor.non_finite = Some(watched))
         .publish();
@@ -159,38 +156,38 @@ fn a_few_elements_in_a_large_pool_get_a_closer_look_in_the_type_that_was_watched
 
 #[apply(on_cuda)]
 fn memory_is_paired_by_argument_and_name_wherever_it_lies(lab: &Lab) {
-    let template = template(lab);
+    let template = lab.record("inexact draw", "").only();
     let (x, y) = (floats((0..20_000).map(|n| n as f32)), floats([1.0, 2.0]));
     let state = |code: u64, pointer: u64| [code, pointer].map(u64::to_le_bytes).concat();
     // One run cut both tensors from a pool, and the other has them in two buffers.
-    let (pool, ours) = ([&y[..], &x].concat(), state(0x40, address(1) + 12));
-    let mut pooled = Made::new(lab, "pooled", &template);
+    let (pool, ours) = ([&y[..], &x].concat(), state(0x40, Staged::address(1) + 12));
+    let mut pooled = Staged::like(lab, "pooled", &template);
     pooled
         .buffer(1, &vec![0; pool.len()], &pool)
         .buffer(2, &ours, &ours)
         .named("state", &[Size(0)]);
     pooled.pointer(1, 8).pointer(1, 0).argument(&[1], &[]).publish();
     let apart = |name, x: &[u8], points_to, extra: &[u8]| {
-        let (mut made, theirs) = (Made::new(lab, name, &template), state(0x90, points_to));
-        made.buffer(4, &theirs, &theirs).named("state", &[Size(0)]);
-        made.buffer(5, &vec![0; x.len()], x).buffer(6, &[0; 12], &[&y, extra].concat());
-        made.pointer(5, 0).pointer(6, 0).argument(&[2], &[]).publish();
+        let (mut staged, theirs) = (Staged::like(lab, name, &template), state(0x90, points_to));
+        staged.buffer(4, &theirs, &theirs).named("state", &[Size(0)]);
+        staged.buffer(5, &vec![0; x.len()], x).buffer(6, &[0; 12], &[&y, extra].concat());
+        staged.pointer(5, 0).pointer(6, 0).argument(&[2], &[]).publish();
     };
 
-    apart("same", &x, address(5) + 4, &[0; 4]);
+    apart("same", &x, Staged::address(5) + 4, &[0; 4]);
     let found = diff(lab, "pooled same", 0);
     assert_eq!((&found["moved_pointers"], &found["differing_arguments"]), (&json!(2), &json!([2])));
     let unpaired = fields(&found["unpaired"], "side buffer offset bytes written");
     assert_eq!(unpaired, json!([["b", 6, 8, 4, false]]));
     lab.krec("diff pooled same").shows(&["no partner: 4 B of argument 1 (buffer 6 + 8) in B"]);
 
-    apart("longer", &x, address(5) + 4, &[9; 4]);
+    apart("longer", &x, Staged::address(5) + 4, &[9; 4]);
     lab.krec("diff pooled longer").exits(1).shows(&["no partner", "which its launch wrote"]);
     diff(lab, "pooled longer --ignore 1", 0);
 
     let mut wrong = x.clone();
     wrong[4 * 19_000..][..4].fill(0);
-    apart("wrong", &wrong, address(5) + 8, &[0; 4]);
+    apart("wrong", &wrong, Staged::address(5) + 8, &[0; 4]);
     let found = diff(lab, "pooled wrong --dtype 0=f32", 1);
     let places = fields(&found["differences"], "buffer offset other_buffer other_offset paired_by");
     assert_eq!(places, json!([[1, 8, 5, 0, "argument"], [2, 0, 4, 0, "name"]]));
@@ -206,15 +203,19 @@ fn memory_is_paired_by_argument_and_name_wherever_it_lies(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn what_cannot_be_compared_is_refused_with_its_cause(lab: &Lab) {
-    let template = template(lab);
+    let template = lab.record("inexact draw", "").only();
     let make = |name, change: fn(&mut krec_capture::Descriptor)| {
-        Made::new(lab, name, &template).buffer(1, &[1], &[1]).pointer(1, 0).with(change).publish();
+        Staged::like(lab, name, &template)
+            .buffer(1, &[1], &[1])
+            .pointer(1, 0)
+            .with(change)
+            .publish();
     };
     make("it", |_| {});
     make("other", |descriptor| descriptor.kernel = "\x1b[2Jother".into());
     make("faulted", |descriptor| descriptor.status = Status::Faulted);
     make("listed", |descriptor| descriptor.status = Status::NoMemory);
-    Made::new(lab, "apart", &template).buffer(1, &[1; 2], &[1; 2]).argument(&[0], &[]).publish();
+    Staged::like(lab, "apart", &template).buffer(1, &[1; 2], &[1; 2]).argument(&[0], &[]).publish();
     for (flags, words) in [
         ("it other", ["unrelated", "?[2Jother; --any-kernel"]),
         ("it apart", ["unrelated", "share no"]),
@@ -234,9 +235,9 @@ fn what_cannot_be_compared_is_refused_with_its_cause(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn a_pointer_far_outside_its_buffer_breaks_nothing(lab: &Lab) {
-    let template = template(lab);
+    let template = lab.record("inexact draw", "").only();
     for (name, offset) in [("low", i64::MIN), ("high", i64::MAX), ("near", -6)] {
-        Made::new(lab, name, &template).buffer(1, &[0; 9], &[1; 9]).pointer(1, offset).publish();
+        Staged::like(lab, name, &template).buffer(1, &[0; 9], &[1; 9]).pointer(1, offset).publish();
         diff(lab, &format!("{name} --dtype u8 --shape -1,3"), 1);
         diff(lab, &format!("{name} --dtype f32"), 1);
         diff(lab, &format!("{name} {name}"), 0);
@@ -250,7 +251,7 @@ fn a_saved_output_finds_its_capture_and_may_be_old_but_not_damaged(lab: &Lab) {
     let recording = lab.record("inexact sum", "");
     recording.replay("--block 1 --save-output=out", 0);
     let name = recording.name.clone();
-    let mut second = Made::new(lab, &name, &template(lab));
+    let mut second = Staged::new(lab, &name);
     second.with(|descriptor| descriptor.launch_index = 7).publish();
     let expected = diff(lab, "out recording-0 --dtype 0=f32", 1)["differences"].clone();
     lab.krec("diff out").refuses(2, &["saved output", "name a capture"]);

@@ -8,8 +8,6 @@ mod verdicts;
 use std::fs;
 use std::path::PathBuf;
 
-use krec_capture::Descriptor;
-
 use crate::prelude::*;
 
 /// An exported folder.
@@ -37,10 +35,8 @@ impl<'a> Repro<'a> {
 
     #[track_caller]
     fn make(self, settings: &[&str]) -> Self {
-        // A machine with a GPU need not have these.
-        if ["make", "cc"].iter().any(|it| self.lab.command(it).arg("--version").output().is_err()) {
-            self.lab.needs_simulator();
-        }
+        self.lab.needs_program("make");
+        self.lab.needs_program("cc");
         let mut make = self.lab.command("make");
         Run::of(make.arg("-C").arg(&self.folder).args(settings)).exits(0).is_quiet();
         self
@@ -54,13 +50,6 @@ impl<'a> Repro<'a> {
     fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.folder.join(name)).unwrap()
     }
-}
-
-/// Changes the first capture's descriptor.
-fn edit(recording: &Recording, change: impl FnOnce(&mut Descriptor)) {
-    let mut capture = recording.captures().remove(0);
-    change(&mut capture.descriptor);
-    fs::write(&capture.path, serde_json::to_vec(&capture.descriptor).unwrap()).unwrap();
 }
 
 #[apply(on_every_vendor)]
@@ -142,7 +131,7 @@ fn a_damaged_or_missing_file_or_a_bad_flag_is_named(lab: &Lab) {
 fn text_from_a_capture_stays_text(lab: &Lab) {
     const TEXT: &str = "\"*/ ??/ %n\\\n#error $(shell touch made) <b>`\x1b[2J\u{9b}\u{202e}\\";
     let recording = lab.record("globals values", "");
-    edit(&recording, |descriptor| {
+    recording.edit(|descriptor| {
         descriptor.device.name = TEXT.into();
         descriptor.warnings.push(TEXT.into());
         descriptor.note = Some(TEXT.into());
@@ -161,7 +150,7 @@ fn text_from_a_capture_stays_text(lab: &Lab) {
     }
 
     // A kernel's name is checked against the image, unless only the driver can read that.
-    edit(&recording, |descriptor| {
+    recording.edit(|descriptor| {
         descriptor.kernel = TEXT.into();
         descriptor.image.parts[0] = descriptor.buffers[0].after();
     });

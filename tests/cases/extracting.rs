@@ -6,11 +6,10 @@ use std::os::unix::fs::{FileExt, MetadataExt, symlink};
 use std::process::Stdio;
 
 use krec_capture::element::ElementType;
-use krec_capture::{BufferId, Pointer, Size};
+use krec_capture::{BufferId, Pointer};
 use krec_test_tools::tool;
 use serde_json::{Value, json};
 
-use crate::diffing::made::{Made, floats, template};
 use crate::prelude::*;
 
 #[track_caller]
@@ -31,7 +30,7 @@ fn names_in(lab: &Lab, folder: &str) -> Vec<String> {
 fn various(lab: &Lab) {
     let pointer = |at, target| [Pointer { at, target }];
     let (buffer, offset) = (BufferId(2), 1);
-    Made::new(lab, "it", &template(lab))
+    Staged::new(lab, "it")
         .image(&[b"first", b"second"])
         .buffer(1, b"abcdefgh", b"abcdefgX")
         .buffer(2, b"ijkl", b"Xjkl")
@@ -88,7 +87,7 @@ fn numpy_loads_every_type_and_view_with_the_right_values(lab: &Lab) {
     let mut raw: Vec<_> = (0..=u16::MAX).flat_map(u16::to_le_bytes).collect();
     raw.extend([0; 1 << 17].into_iter().chain(1..=99));
     fs::write(lab.path("raw"), &raw).unwrap();
-    Made::new(lab, "it", &template(lab)).buffer(1, &raw, &raw).pointer(1, 0).publish();
+    Staged::new(lab, "it").buffer(1, &raw, &raw).pointer(1, 0).publish();
 
     let views = [
         "f64:3",
@@ -153,7 +152,7 @@ fn all_writes_every_argument_and_what_changed_with_a_listing(lab: &Lab) {
 #[apply(on_cuda)]
 fn bad_input_is_named_and_changes_no_file(lab: &Lab) {
     various(lab);
-    let mut faulted = Made::new(lab, "faulted", &template(lab));
+    let mut faulted = Staged::new(lab, "faulted");
     faulted.buffer(1, &[1], &[1]).with(|it| it.status = Status::Faulted).publish();
     fs::write(lab.path("mine.npy"), "mine").unwrap();
     symlink(lab.path("it").join(&names_in(lab, "it")[0]), lab.path("link")).unwrap();
@@ -200,7 +199,7 @@ fn bad_input_is_named_and_changes_no_file(lab: &Lab) {
 #[apply(on_cuda)]
 fn damage_that_shows_late_leaves_no_part_of_a_file(lab: &Lab) {
     let bytes = floats((0..40_000).map(|n| n as f32));
-    Made::new(lab, "it", &template(lab)).buffer(1, &bytes, &bytes).pointer(1, 0).publish();
+    Staged::new(lab, "it").buffer(1, &bytes, &bytes).pointer(1, 0).publish();
     let pack = lab.path("it/packs").join(&names_in(lab, "it/packs")[1]);
     File::options().write(true).open(pack).unwrap().write_all_at(b"damage", 150_000).unwrap();
     fs::write(lab.path("mine"), "mine").unwrap();
@@ -212,7 +211,7 @@ fn damage_that_shows_late_leaves_no_part_of_a_file(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn zeros_stay_holes_and_a_stream_ends_with_its_reader_and_spares_a_terminal(lab: &Lab) {
-    Made::new(lab, "it", &template(lab)).pool(1, Size::gib(4), 1 << 15, b"here").publish();
+    Staged::new(lab, "it").sparse(1, 4 << 30, &[], &[(2 << 30, b"here")]).publish();
     lab.krec("extract it --buffer 1 --after -o pool").exits(0);
     let (file, mut bytes) = (File::open(lab.path("pool")).unwrap(), [0; 4]);
     file.read_exact_at(&mut bytes, 2 << 30).unwrap();

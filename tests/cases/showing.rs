@@ -2,7 +2,7 @@
 
 mod browser;
 mod page;
-mod staged;
+mod samples;
 
 use std::fs;
 
@@ -10,7 +10,7 @@ use krec_capture::{BufferId, Pointer, is_obeyed};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
-use self::staged::{GIB, MARKED_UP, MARKUP, Staged, from_json};
+use self::samples::{GIB, MARKED_UP, MARKUP, from_json};
 use crate::prelude::*;
 
 fn values(report: &Value) -> Vec<&str> {
@@ -64,8 +64,10 @@ fn every_status_is_explained_and_claims_no_change_that_it_cannot_know(lab: &Lab)
 
 #[apply(on_cuda)]
 fn arguments_are_read_by_the_signature_where_it_fits(lab: &Lab) {
-    let mut staged = Staged::new(lab, "typed", "_Z1fPfS_S_S_fjbdi4Pair");
-    let buffer = staged.buffer(64, &[], &[]);
+    let mut staged = Staged::new(lab, "typed");
+    staged.kernel("_Z1fPfS_S_S_fjbdi4Pair");
+    staged.sparse(1, 64, &[], &[]);
+    let buffer = BufferId(1);
     let address = 0x7f00_0000_1000_u64.to_le_bytes();
     for target in [
         Target::Outside { buffer, offset: -16 },
@@ -100,14 +102,14 @@ fn arguments_are_read_by_the_signature_where_it_fits(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn what_the_sender_added_is_shown(lab: &Lab) {
-    let mut staged = Staged::new(lab, "sent", "f");
-    let id = staged.buffer(64, &[], &[]);
-    staged.pointer(id, 16);
+    let mut staged = Staged::new(lab, "sent");
+    staged.kernel("f");
+    staged.sparse(1, 64, &[], &[]).pointer(1, 16);
     staged.argument(&[7, 0, 0, 0, 0, 0, 0, 0], &[]);
     let descriptor = &mut staged.descriptor;
     let data = json!({"size": 48, "root": descriptor.buffers[0].prologue});
     descriptor.expected = from_json(json!([{
-        "buffer": id, "offset": 16, "argument": 0, "dtype": "f16", "data": data,
+        "buffer": 1, "offset": 16, "argument": 0, "dtype": "f16", "data": data,
         "tolerance": {"rtol": 0.01, "atol": 0, "ulp": 0},
     }]));
     descriptor.reduction =
@@ -130,13 +132,14 @@ fn what_the_sender_added_is_shown(lab: &Lab) {
 #[apply(on_cuda)]
 fn a_huge_capture_gives_a_short_report_that_says_what_it_sampled(lab: &Lab) {
     let name = "x".repeat(4096);
-    let mut staged = Staged::new(lab, "huge", &format!("_Z4wideI4096{name}EvT_"));
+    let mut staged = Staged::new(lab, "huge");
+    staged.kernel(&format!("_Z4wideI4096{name}EvT_"));
     staged.argument(&[1; 4096], &[]);
-    for _ in 0..1000 {
-        staged.buffer(16, &[], &[]);
+    for id in 1..=1000 {
+        staged.sparse(id, 16, &[], &[]);
     }
     let writes: Vec<_> = (0..70 * GIB).step_by(8 << 20).map(|at| (at, &[1_u8; 2][..])).collect();
-    staged.buffer(70 * GIB, &[], &writes);
+    staged.sparse(1001, 70 * GIB, &[], &writes);
     staged.publish();
 
     let run = lab.krec("show huge --html huge.html --dtype f64 --markdown");
@@ -151,7 +154,7 @@ fn a_huge_capture_gives_a_short_report_that_says_what_it_sampled(lab: &Lab) {
 
 #[apply(on_cuda)]
 fn markup_stays_text_in_the_terminal_in_json_and_in_markdown(lab: &Lab) {
-    let folder = staged::marked_up(lab);
+    let folder = samples::marked_up(lab);
     let [text, json, markdown] = ["show", "show --json", "show --markdown"].map(|verb| {
         let run = Run::of(lab.krec_command(verb).arg(&folder));
         assert!(!run.exits(0).stdout.contains(|c| c != '\n' && is_obeyed(c)), "{run}");

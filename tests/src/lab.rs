@@ -75,6 +75,13 @@ impl Lab {
         }
     }
 
+    /// Skips the rest of the case if a machine with a GPU lacks `program`. Any other must have it.
+    pub fn needs_program(&self, program: &str) {
+        if !setup::is_simulated() && self.command(program).arg("--version").output().is_err() {
+            skip::on_this_device(&format!("it needs `{program}`, which is not installed"));
+        }
+    }
+
     /// Sets switches of the simulated device from here on. Skips the case on any other device.
     pub fn simulate(&self, switches: &str) {
         self.needs_simulator();

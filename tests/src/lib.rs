@@ -17,6 +17,7 @@ mod rocm;
 mod run;
 mod setup;
 mod skip;
+mod staged;
 mod validation;
 mod vendor;
 
@@ -24,6 +25,7 @@ pub use lab::Lab;
 pub use recording::{Listed, Recording, files_in, first_pointer, pointee, pointer_in};
 pub use replay::{Mismatch, Replay, Replayed};
 pub use run::{Run, Running};
+pub use staged::{Staged, floats};
 pub use vendor::Vendor;
 
 /// Makes one test of a case for each vendor named, called `<case>::<vendor>`.

@@ -91,6 +91,15 @@ impl<'a> Recording<'a> {
         descriptor
     }
 
+    /// Changes the one descriptor, on disk.
+    #[track_caller]
+    pub fn edit(&self, change: impl FnOnce(&mut Descriptor)) {
+        let mut descriptor = self.only();
+        change(&mut descriptor);
+        let json = serde_json::to_vec(&descriptor).expect("a descriptor is JSON");
+        fs::write(&self.captures()[0].path, json).expect("the descriptor is writable");
+    }
+
     /// Asserts which launches were captured.
     #[track_caller]
     pub fn holds_launches(&self, expected: &[u64]) -> &Self {

@@ -4,7 +4,6 @@ use std::fs;
 
 use krec_capture::{Attribute, Descriptor};
 
-use super::edit;
 use crate::prelude::*;
 
 #[apply(on_cuda)]
@@ -31,7 +30,7 @@ fn a_capture_that_a_reproducer_cannot_run_is_refused_by_name(lab: &Lab) {
     listed.krec("export -o out").refuses(2, &["KREC_MEMORY=none"]);
     recording.krec("export -o out --rtol 1e-5").refuses(2, &["--dtype"]);
     let refused = |words: &str, change: fn(&mut Descriptor)| {
-        edit(&recording, |descriptor| {
+        recording.edit(|descriptor| {
             *descriptor = original.clone();
             change(descriptor);
         });

@@ -3,13 +3,13 @@
 use krec_capture::element::ElementType;
 use krec_capture::{Expected, Size, Tolerance};
 
-use super::{Repro, edit};
+use super::Repro;
 use crate::prelude::*;
 
 #[apply(on_every_vendor)]
 fn an_output_that_is_not_the_recorded_one_differs(lab: &Lab) {
     let recording = lab.record("shapes in-place", "");
-    edit(&recording, |descriptor| descriptor.buffers[0].epilogue = None);
+    recording.edit(|descriptor| descriptor.buffers[0].epilogue = None);
     let run = Repro::of(lab, &recording, "").run("");
     run.exits(1).shows(&["byte at offset 0 is 7", "recorded: 0"]).shows(&["differs"]);
 }
@@ -40,7 +40,7 @@ fn a_nan_is_reproduced_among_stale_ones(lab: &Lab) {
 #[apply(on_cuda)]
 fn a_nan_that_was_there_before_is_not_reproduced(lab: &Lab) {
     let recording = lab.record("watch nan 3", "KREC_ON=nan:f32");
-    edit(&recording, |descriptor| {
+    recording.edit(|descriptor| {
         descriptor.buffers.iter_mut().for_each(|buffer| buffer.prologue = buffer.after().root);
     });
     Repro::of(lab, &recording, "").run("").shows(&["symptom nan: not reproduced"]);
@@ -52,7 +52,7 @@ fn a_right_answer_takes_the_place_of_the_epilogue(lab: &Lab) {
     for settings in ["", "KREC_OUTPUT=0"] {
         let recording = lab.record("shapes in-place", settings);
         for (atol, status, verdict) in [(6.5, 1, "reproduced"), (7.0, 0, "not reproduced")] {
-            edit(&recording, |descriptor| {
+            recording.edit(|descriptor| {
                 let buffer = &mut descriptor.buffers[0];
                 // With this the epilogue would differ.
                 buffer.epilogue = None;
@@ -84,7 +84,7 @@ fn an_answer_from_a_file_or_a_bundle_covers_only_its_own_elements(lab: &Lab) {
         std::fs::write(lab.path(name), file).unwrap();
     }
     recording.krec("pack --expect 0=wrong.npy -o wrong.krec").exits(0);
-    edit(&recording, |descriptor| descriptor.buffers[0].epilogue = None);
+    recording.edit(|descriptor| descriptor.buffers[0].epilogue = None);
     let run = Repro::of(lab, &recording, "--expect 0=right.npy").run("");
     run.exits(1).shows(&["i64 at offset 4000 is 507", "recorded"]).shows(&["differ: 500"]);
 

@@ -1,22 +1,14 @@
 //! Captures as only Intel's own driver would give them, made by editing one from the simulator.
 
-use std::fs;
-
-use krec_capture::{Address, Attribute, Descriptor};
+use krec_capture::{Address, Attribute};
 
 use crate::prelude::*;
-
-fn edit(recording: &Recording, change: impl FnOnce(&mut Descriptor)) {
-    let mut capture = recording.captures().pop().unwrap();
-    change(&mut capture.descriptor);
-    fs::write(&capture.path, serde_json::to_vec(&capture.descriptor).unwrap()).unwrap();
-}
 
 #[apply(on_level_zero)]
 fn a_buffer_at_the_top_of_the_addresses_is_relocated(lab: &Lab) {
     let recording = lab.record("shapes in-place", "KREC_ARENA=off");
     for address in [0xff00_ffff_ffe0_0000, 0xffff_8001_0001_0000, 0xffff_ffff_fffe_0000] {
-        edit(&recording, |descriptor| {
+        recording.edit(|descriptor| {
             descriptor.buffers[0].address = Address(address);
             descriptor.arguments[0].bytes = address.to_le_bytes().into();
         });
@@ -27,6 +19,6 @@ fn a_buffer_at_the_top_of_the_addresses_is_relocated(lab: &Lab) {
 #[apply(on_level_zero)]
 fn a_kernel_that_takes_an_image_cannot_run(lab: &Lab) {
     let recording = lab.record("shapes in-place", "");
-    edit(&recording, |it| it.attributes.push(Attribute::new("arguments.handles", 1)));
+    recording.edit(|it| it.attributes.push(Attribute::new("arguments.handles", 1)));
     recording.krec("replay").refuses(3, &["argument 1", "image"]);
 }

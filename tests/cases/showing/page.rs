@@ -1,7 +1,7 @@
 //! The page of `krec show --html`, as Chromium renders it.
 
 use super::browser::Browser;
-use super::staged::{self, MARKED_UP};
+use super::samples::{self, MARKED_UP};
 use crate::prelude::*;
 
 const COLOUR: &str = "getComputedStyle(e).backgroundColor";
@@ -22,7 +22,7 @@ fn holds(text: &str, parts: &[&str]) {
 fn the_map_and_the_histograms_show_what_the_kernel_did(lab: &Lab) {
     lab.needs_simulator();
     let Some(mut browser) = Browser::start() else { return };
-    staged::pool(lab);
+    samples::pool(lab);
     lab.krec("show pool --html pool.html").exits(0);
     browser.open(&lab.path("pool.html"));
 
@@ -95,7 +95,7 @@ fn the_map_and_the_histograms_show_what_the_kernel_did(lab: &Lab) {
 fn markup_stays_text_in_the_page(lab: &Lab) {
     lab.needs_simulator();
     let Some(mut browser) = Browser::start() else { return };
-    let folder = staged::marked_up(lab);
+    let folder = samples::marked_up(lab);
     Run::of(lab.krec_command("show --html page.html").arg(folder)).exits(0);
     browser.open(&lab.path("page.html"));
 
