@@ -7,6 +7,8 @@
 
 // A window, and the rest of an element that starts in it.
 enum { ROOM = WINDOW + 16 };
+// krec guesses what type a launch wrote for each piece of this size.
+enum { CHUNK = 64 << 10 };
 
 static uint8_t output[ROOM], prologue[ROOM], recorded[ROOM], expected[ROOM];
 
@@ -74,16 +76,40 @@ static void compare(const Region *region, const Span *span, uint64_t offset, uin
     }
 }
 
-// A small negative integer reads as a negative NaN with a payload, so those do not count.
+// A small negative integer reads as a negative NaN with a payload, so those do not count. In 16
+// bits, where any noise may read as one, only the NaNs that hardware and frameworks make do.
 static bool is_unwanted(const Type *type, uint64_t bits) {
-    uint64_t sign = sign_of(type), infinity = infinity_of(type);
+    uint64_t sign = sign_of(type), infinity = infinity_of(type), quiet = infinity | infinity >> 1;
     if (launch.infinity) return (bits & ~sign) == infinity;
-    return bits & sign ? bits == (sign | infinity | infinity >> 1) : bits > infinity;
+    if (type->size == 2) return bits == sign - 1 || (bits & ~sign) == quiet;
+    return bits & sign ? bits == (sign | quiet) : bits > infinity;
+}
+
+static bool is_huge(const Type *type, const uint8_t *half) {
+    uint64_t magnitude = bits_of(type, half) & ~sign_of(type);
+    return magnitude >= 0x6000 && magnitude < infinity_of(type);
+}
+
+// Read as a 16-bit type, a quarter of an f32's low halves are huge, and hardly any of its high
+// ones. Real 16-bit data has as many in either half.
+static bool looks_like_f32(const Type *type, size_t start, size_t end) {
+    size_t changed = 0, low = 0, high = 0;
+    for (size_t at = start; at + 4 <= end; at += 4) {
+        if (!memcmp(output + at, prologue + at, 4)) continue;
+        changed++;
+        low += is_huge(type, output + at);
+        high += is_huge(type, output + at + 2);
+    }
+    return 8 * low >= changed && 8 * high < changed;
 }
 
 static void watch(const Region *region, uint64_t offset, size_t size, uint64_t *made) {
     const Type *type = launch.watched;
+    bool is_f32 = false;
     for (size_t at = 0; at + type->size <= size; at += type->size) {
+        if (type->size == 2 && at % CHUNK == 0)
+            is_f32 = looks_like_f32(type, at, MIN(at + CHUNK, size));
+        if (is_f32 && at % 4 == 0) continue;
         uint64_t bits = bits_of(type, output + at);
         if (bits == bits_of(type, prologue + at) || !is_unwanted(type, bits) || (*made)++) continue;
         say("%s: the %s at offset %" PRIu64 " became %s", region->label, type->name, offset + at,
