@@ -5,12 +5,15 @@
 //! change while their thread is in a hook, and the kernel does the reading, so an interpreter that
 //! is not laid out as expected costs the frames and no more.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{CStr, c_char, c_int};
 use std::fs::File;
 use std::iter::successors;
 use std::mem::transmute;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use krec_capture::{Address, Frame};
 
@@ -82,6 +85,8 @@ const TYPE_NAME: u64 = 24;
 /// In a string: the bits that say how it is stored.
 const STATE: u64 = 32;
 const LONGEST_NAME: u64 = 4096;
+/// Memory is read in aligned blocks, since a system call for each field is slow. One lies in a page.
+const BLOCK: usize = 1024;
 
 /// Puts this thread's Python frames where the innermost of the interpreter's is, and drops those.
 pub fn add_to(frames: &mut Vec<Arc<Frame>>) {
@@ -99,6 +104,8 @@ pub fn add_to(frames: &mut Vec<Arc<Frame>>) {
 
 struct Interpreter {
     memory: File,
+    /// What has been read of it, by address.
+    blocks: RefCell<BTreeMap<u64, Vec<u8>>>,
     layout: &'static Layout,
     /// This thread's state.
     thread: u64,
@@ -114,12 +121,18 @@ impl Interpreter {
         let address = |name| python.export(name).map(|export| export.address);
         // SAFETY: these are the signatures in CPython's headers, and none of them needs the GIL.
         unsafe {
-            let version = address("Py_GetVersion")?;
-            let version = transmute::<usize, extern "C" fn() -> *const c_char>(version)();
-            let version = CStr::from_ptr(version).to_str().ok()?;
+            // Each call rewrites a static buffer, which a thread that imports a module may be reading.
+            static LAYOUT: OnceLock<Option<&Layout>> = OnceLock::new();
+            let layout = LAYOUT.get_or_init(|| {
+                let version = address("Py_GetVersion")?;
+                let version = transmute::<usize, extern "C" fn() -> *const c_char>(version)();
+                let version = CStr::from_ptr(version).to_str().ok()?;
+                LAYOUTS.iter().find(|layout| version.starts_with(layout.version))
+            });
             Some(Self {
-                layout: LAYOUTS.iter().find(|layout| version.starts_with(layout.version))?,
+                layout: (*layout)?,
                 memory: File::open("/proc/self/mem").ok()?,
+                blocks: RefCell::default(),
                 thread: transmute::<usize, extern "C" fn() -> u64>(address(THIS_THREAD)?)(),
                 line_at: transmute::<usize, unsafe extern "C" fn(u64, c_int) -> c_int>(address(
                     "PyCode_Addr2Line",
@@ -128,9 +141,28 @@ impl Interpreter {
         }
     }
 
+    fn fill(&self, mut bytes: &mut [u8], mut at: u64) -> Option<()> {
+        let mut blocks = self.blocks.borrow_mut();
+        while !bytes.is_empty() {
+            let skipped = at as usize % BLOCK;
+            let block = match blocks.entry(at - skipped as u64) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let mut block = vec![0; BLOCK];
+                    self.memory.read_exact_at(&mut block, *new.key()).ok()?;
+                    new.insert(block)
+                }
+            };
+            let (part, rest) = bytes.split_at_mut(bytes.len().min(BLOCK - skipped));
+            part.copy_from_slice(&block[skipped..][..part.len()]);
+            (bytes, at) = (rest, at.checked_add(part.len() as u64)?);
+        }
+        Some(())
+    }
+
     fn read<const N: usize>(&self, object: u64, offset: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
-        self.memory.read_exact_at(&mut bytes, object.checked_add(offset)?).ok().map(|()| bytes)
+        self.fill(&mut bytes, object.checked_add(offset)?).map(|()| bytes)
     }
 
     fn word(&self, object: u64, offset: u64) -> Option<u64> {
@@ -179,7 +211,7 @@ impl Interpreter {
         let length = self.word(string, LENGTH)?.min(LONGEST_NAME) as usize;
         let mut bytes = vec![0; length * usize::from(width)];
         let start = string + self.layout.characters[usize::from(!is_ascii)];
-        self.memory.read_exact_at(&mut bytes, start).ok()?;
+        self.fill(&mut bytes, start)?;
         let number = |unit: &[u8]| unit.iter().rfold(0, |all, &byte| all << 8 | u32::from(byte));
         let character = |unit| char::from_u32(number(unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
         Some(bytes.chunks(width.into()).map(character).collect())
