@@ -123,9 +123,13 @@ pub const NO_WAIT: &dyn Fn(Duration) -> krec_device::Result<()> = &|_| Ok(());
 
 impl Launch<'_> {
     /// Keeps it with `description`, which may be a reason for having none.
-    pub fn freeze(&self, groups: Groups, description: Result<Description, Failure>) -> Arc<Frozen> {
+    pub fn freeze(
+        &self,
+        groups: Groups,
+        description: Result<Description, Failure>,
+        stack: Stack,
+    ) -> Arc<Frozen> {
         let (entry, context) = (self.entry.clone(), self.context.clone());
-        let stack = if description.is_ok() { Stack::here() } else { Stack::default() };
         Arc::new(Frozen { entry, context, groups, shape: self.shape, description, stack })
     }
 

@@ -19,6 +19,7 @@ use super::{Call, State, graphs};
 use crate::hook::{Status, array};
 use crate::recorder::backend::{Context, Failure};
 use crate::recorder::{Decision, PATIENCE, Pass, Recorder, Selected};
+use crate::stack::Stack;
 
 /// The application's call that appends one launch.
 struct Append<'a> {
@@ -195,6 +196,7 @@ impl Append<'_> {
     }
 
     fn defer(&self, pass: &Pass, queue: &Arc<Queue>, plan: Plan, waits: bool) -> bool {
+        let stack = Stack::here();
         // Another thread's wait must not get onto the engine between the pause and its kernel.
         let alone = (!queue.is_synchronous).then(|| pass.close(PATIENCE));
         let pause = &match self.begin_pause_on(pass, queue) {
@@ -204,7 +206,7 @@ impl Append<'_> {
                 return self.skip(pass, queue, plan, &failure);
             }
         };
-        let frozen = self.launch.freeze(self.groups, self.launch.details());
+        let frozen = self.launch.freeze(self.groups, self.launch.details(), stack);
         let (job, patience) = (Job::new(pause, &frozen, queue, plan), helper::patience(queue));
         queue.note_work(true);
         // A synchronous list stops in the very call that appends the pause.
@@ -225,6 +227,9 @@ impl Append<'_> {
             Groups::Known(_) => (recorder.selector.may_select(launch), recorder.pauses()),
             Groups::At(_) => (recorder.selector.admits(launch), true),
         };
+        // This takes a while, so no lock of the list's is held yet.
+        let stack =
+            (is_candidate && list.unpausable.is_none()).then(Stack::here).unwrap_or_default();
         let mut contents = list.contents.lock();
         let mut description = match list.unpausable {
             _ if !is_candidate => Err(Failure::Later("it was appended without a pause")),
@@ -240,7 +245,7 @@ impl Append<'_> {
         }
         self.call.then(|| {
             contents.has_waits |= pause.is_some() || !self.events.waits.is_empty();
-            contents.launches.push((launch.freeze(self.groups, description), pause));
+            contents.launches.push((launch.freeze(self.groups, description, stack), pause));
         })
     }
 }
