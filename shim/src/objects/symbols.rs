@@ -20,6 +20,7 @@ const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
+const STT_OBJECT: u8 = 1;
 const STT_FUNC: u8 = 2;
 const VERSION_HIDDEN: u16 = 0x8000;
 /// `R_X86_64_64`, `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
@@ -106,6 +107,15 @@ impl Symbols {
 
     /// The default version of the function `name`, if this object defines it.
     pub fn export(&self, name: &str) -> Option<Export> {
+        self.defined(name, STT_FUNC)
+    }
+
+    /// The address of the variable `name`, if this object defines it.
+    pub fn variable(&self, name: &str) -> Option<usize> {
+        self.defined(name, STT_OBJECT).map(|export| export.address)
+    }
+
+    fn defined(&self, name: &str, kind: u8) -> Option<Export> {
         let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
         let versions = self.table::<u16>(DT_VERSYM);
         // SAFETY: a hash table gives indices of symbols, and each symbol has a version if any has.
@@ -113,9 +123,9 @@ impl Symbols {
             let symbol = symbols.add(index).cast_mut();
             let Elf64_Sym { st_name, st_info, st_shndx, st_value, .. } = symbol.read();
             let is_default = versions.is_none_or(|all| *all.add(index) & VERSION_HIDDEN == 0);
-            let is_function = st_shndx != 0 && st_info & 0xf == STT_FUNC;
+            let is_of_kind = st_shndx != 0 && st_info & 0xf == kind;
             let is_named = self.string(st_name as usize)?.to_bytes() == name.as_bytes();
-            (is_default && is_function && is_named).then(|| Export {
+            (is_default && is_of_kind && is_named).then(|| Export {
                 address: self.base.wrapping_add(st_value as usize),
                 value: Word {
                     owner: *self,

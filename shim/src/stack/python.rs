@@ -18,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 use krec_capture::{Address, Frame};
 
 use super::DEPTH;
-use crate::objects;
+use crate::objects::{self, Symbols};
 
 /// Offsets in one minor version, whose releases all keep them: those of `cpython/pystate.h`,
 /// `cpython/code.h`, `cpython/unicodeobject.h`, and the header of its frames.
@@ -102,6 +102,21 @@ pub fn add_to(frames: &mut Vec<Arc<Frame>>) {
     }
 }
 
+/// Text that starts with the major and minor version, each followed by a dot.
+fn version(python: &Symbols) -> Option<String> {
+    if let Some(constant) = python.variable("Py_Version") {
+        // SAFETY: from 3.11 on, this is an `unsigned long`.
+        let [.., major, minor, _, _] = unsafe { *(constant as *const u64) }.to_be_bytes();
+        return Some(format!("{major}.{minor}."));
+    }
+    // This rewrites a static buffer, which a thread that imports a module may be reading.
+    let ask = python.export("Py_GetVersion")?.address;
+    // SAFETY: that is its signature in CPython's headers.
+    let text =
+        unsafe { CStr::from_ptr(transmute::<usize, extern "C" fn() -> *const c_char>(ask)()) };
+    Some(text.to_string_lossy().into())
+}
+
 struct Interpreter {
     memory: File,
     /// What has been read of it, by address.
@@ -121,12 +136,9 @@ impl Interpreter {
         let address = |name| python.export(name).map(|export| export.address);
         // SAFETY: these are the signatures in CPython's headers, and none of them needs the GIL.
         unsafe {
-            // Each call rewrites a static buffer, which a thread that imports a module may be reading.
             static LAYOUT: OnceLock<Option<&Layout>> = OnceLock::new();
             let layout = LAYOUT.get_or_init(|| {
-                let version = address("Py_GetVersion")?;
-                let version = transmute::<usize, extern "C" fn() -> *const c_char>(version)();
-                let version = CStr::from_ptr(version).to_str().ok()?;
+                let version = version(&python)?;
                 LAYOUTS.iter().find(|layout| version.starts_with(layout.version))
             });
             Some(Self {
