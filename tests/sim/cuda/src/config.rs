@@ -1,4 +1,4 @@
-//! The `SIM_` environment variables.
+//! The environment variables: the simulator's `SIM_` ones, and one of the driver's.
 
 use std::env;
 use std::ops::RangeInclusive;
@@ -20,6 +20,8 @@ pub struct Config {
     /// Bytes on each device.
     pub memory: u64,
     pub trace: bool,
+    /// `CUDA_LAUNCH_BLOCKING=1`, which the Programming Guide says makes kernel launches synchronous.
+    pub launch_blocking: bool,
     /// What is wrong with the variables. `cuInit` fails unless this is empty.
     pub problems: Vec<String>,
 }
@@ -47,6 +49,7 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         first_object: number("SIM_FIRST_OBJECT", 1, 1..=1 << 20),
         memory: number("SIM_MEMORY", 8 << 30, 0..=1 << 40),
         trace: number("SIM_TRACE", 0, 0..=1) == 1,
+        launch_blocking: variable("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
         problems,
     }
 });

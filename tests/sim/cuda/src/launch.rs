@@ -6,6 +6,7 @@ use std::sync::Arc;
 use krec_sim_ptx::{Kernel, Launch};
 
 use crate::abi::{In, constants};
+use crate::config::CONFIG;
 use crate::context::Context;
 use crate::driver::Locked;
 use crate::error::{Result, error, require};
@@ -127,7 +128,8 @@ impl Locked {
             attributes.get(&CU_LAUNCH_ATTRIBUTE_COOPERATIVE).is_some_and(|it| it[0] != 0);
         if self.streams[stream].capture.is_none() {
             let work = self.prepare(function, shape, arguments, cooperative)?;
-            return self.submit(stream, work);
+            self.submit(stream, work)?;
+            return if CONFIG.launch_blocking { self.wait_for_stream(stream) } else { Ok(()) };
         }
         let mut node = self.kernel_node(function, shape, arguments, cooperative)?;
         node.attributes = attributes;
