@@ -12,12 +12,16 @@ use crate::prelude::*;
 fn holds_fault(recording: &Recording, launch_index: u64) {
     let descriptor = recording.holds_launches(&[launch_index]).only();
     assert_eq!((descriptor.status, descriptor.symptom), (Status::Faulted, Some(Symptom::Fault)));
-    assert!(!is_unjudged(&descriptor), "{:?}", descriptor.warnings);
+    assert!(!is_unjudged(&descriptor) && !is_uncertain(&descriptor), "{:?}", descriptor.warnings);
     assert_eq!(recording.replay("", 4).only().reproduced, Some(true));
 }
 
 fn is_unjudged(descriptor: &Descriptor) -> bool {
     descriptor.warnings.iter().any(|warning| warning.contains("not seen to misbehave"))
+}
+
+fn is_uncertain(descriptor: &Descriptor) -> bool {
+    descriptor.warnings.iter().any(|warning| warning.contains("blame is uncertain"))
 }
 
 #[track_caller]
@@ -226,8 +230,91 @@ fn memory_that_does_not_change_is_written_once_and_the_pack_does_not_grow(lab: &
 fn a_launch_that_is_too_large_for_the_disk_limit_is_reported_and_the_watch_goes_on(lab: &Lab) {
     let recording = lab.record_any("watch steps 30 4096 fault", "KREC_ON=fault KREC_DISK_LIMIT=1M");
     recording.run.says_once(&["warning: skipped step", "KREC_DISK_LIMIT"]);
-    recording.run.says(&["skipped 26 launches of step", "kept being skipped"]);
+    recording.run.says(&["skipped 26 launches of step", "earlier launches could not be saved"]);
+    recording.run.says(&["watched 31 launches"]);
     holds_fault(&recording, 30);
+}
+
+#[apply(on_every_vendor)]
+fn a_launch_of_which_nothing_can_be_saved_is_still_named(lab: &Lab) {
+    // The first is one that krec tries to save, and the other comes while it has stopped trying.
+    for launches in [2, 50] {
+        let program = format!("watch fault {launches}");
+        let recording = lab.record_any(&program, "KREC_ON=fault KREC_DISK_LIMIT=2K");
+        let (run, index) = (&recording.holds_launches(&[]).run, launches - 1);
+        run.says(&[&format!("(launch {index}) faulted ({launches} launches watched)")]);
+        run.says(&["could not be written", "KREC_DISK_LIMIT"]);
+        run.says(&[&format!("KREC_LAUNCH={index}"), &program]);
+    }
+}
+
+#[apply(on_cuda)]
+fn a_launch_whose_memory_cannot_be_saved_is_listed_without_it(lab: &Lab) {
+    let recording = lab
+        .record_unchecked("watch hang 2 4096", "KREC_ON=fault KREC_DISK_LIMIT=1M KREC_TIMEOUT=2");
+    let descriptor = recording.holds_launches(&[1]).only();
+    assert_eq!((descriptor.status, descriptor.symptom), (Status::NoMemory, Some(Symptom::Hang)));
+    assert!(descriptor.warnings.iter().any(|warning| warning.contains("KREC_DISK_LIMIT")));
+    recording.run.says(&["await (launch 1) hung"]).says(&["KREC_LAUNCH=1"]);
+}
+
+#[apply(on_cuda)]
+fn a_process_that_is_killed_as_the_launch_is_named_leaves_its_symptom(lab: &Lab) {
+    for (program, on, symptom) in [
+        ("watch nan 3", "nan:f32", Symptom::Nan),
+        ("watch fault 3", "fault", Symptom::Fault),
+        ("watch hang 3", "fault KREC_TIMEOUT=2", Symptom::Hang),
+    ] {
+        let recording = lab.record_unchecked(program, &format!("KREC_ON={on} KILL_AT=watched"));
+        let descriptor = recording.holds_launches(&[2]).only();
+        assert_eq!((recording.run.status.code(), descriptor.symptom), (None, Some(symptom)));
+        assert_eq!(descriptor.non_finite.is_some(), symptom == Symptom::Nan);
+        assert!(!is_unjudged(&descriptor), "{:?}", descriptor.warnings);
+    }
+}
+
+#[apply(on_cuda)]
+fn the_pack_is_final_by_the_time_that_the_advice_is_given(lab: &Lab) {
+    let [killed, whole] = ["KREC_ON=fault KILL_AT=bug.krec", "KREC_ON=fault"]
+        .map(|settings| lab.record_unchecked("watch steps 50 1 fault", settings));
+    assert_eq!(killed.run.status.code(), None);
+    assert!(killed.disk_bytes() < whole.disk_bytes() * 5 / 4);
+    holds_fault(&killed, 50);
+}
+
+#[apply(on_cuda)]
+fn a_hang_or_a_fault_inside_a_blocking_launch_call_is_kept(lab: &Lab) {
+    for (memory, status) in [("reachable", Status::NoEpilogue), ("none", Status::NoMemory)] {
+        let settings = format!(
+            "CUDA_LAUNCH_BLOCKING=1 KREC_ON=fault KREC_MEMORY={memory} KREC_TIMEOUT=1 KILL_AT=show"
+        );
+        let recording = lab.record_unchecked("watch hang 3", &settings);
+        let descriptor = recording.holds_launches(&[2]).only();
+        assert_eq!((descriptor.status, descriptor.symptom), (status, Some(Symptom::Hang)));
+        recording.run.says(&["await (launch 2) hung"]);
+        // A launch that returned would have been judged by its own thread, with its call stack.
+        assert_eq!(descriptor.call_stack.is_empty(), status == Status::NoMemory);
+    }
+    holds_fault(&lab.record_any("watch fault 3", "CUDA_LAUNCH_BLOCKING=1 KREC_ON=fault"), 2);
+}
+
+#[apply(on_level_zero)]
+fn an_abort_is_blamed_with_a_doubt_while_another_context_may_be_busy(lab: &Lab) {
+    lab.simulate("SIM_DEVICES=2 SIM_FAULT=abort");
+    let recording = lab
+        .record_unchecked("watch fault-next-door", "KREC_ON=fault KREC_DEVICE=0 KREC_TIMEOUT=10");
+    recording.run.says(&["await (launch 2) may have faulted"]).says(&["blame is uncertain"]);
+    assert!(is_uncertain(&recording.only()));
+}
+
+#[apply(on_level_zero)]
+fn the_launches_of_a_regular_list_are_watched_each_time_that_it_runs(lab: &Lab) {
+    for settings in ["KREC_ON=nan:f32", "KREC_ON=fault KREC_MEMORY=none"] {
+        let recording = lab.record("lists twice", settings);
+        recording.run.says(&["watched 4 launches, and none misbehaved"]);
+        assert!(recording.run.lines_with(&["skipped"]).is_empty(), "{}", recording.run);
+        holds_nothing(&recording);
+    }
 }
 
 #[apply(on_cuda)]

@@ -4,18 +4,28 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "arrays.h"
 
-enum { ELEMENTS = 128, CULPRIT = 77, FAR = 2000000000, FAULTED = 3 };
+enum { ELEMENTS = 128, CULPRIT = 77, FAR = 2000000000, FAULTED = 3, FIRST_WEIGHT = 12345 };
 
 static int word_count;
 
 static int has_word(int index) { return index < word_count; }
 
 static long number_or(long usual) { return has_word(0) ? atol(word(0)) : usual; }
+
+// Takes the place of libc's, to kill the process once krec has said the text in KILL_AT.
+__attribute__((visibility("default"))) ssize_t write(int file, const void *bytes, size_t count) {
+    ssize_t written = syscall(SYS_write, file, bytes, count);
+    const char *text = file == STDERR_FILENO ? getenv("KILL_AT") : NULL;
+    if (text && memmem(bytes, count, text, strlen(text))) raise(SIGKILL);
+    return written;
+}
 
 static void *copy_of(const void *values, size_t bytes) {
     void *buffer = gpu_alloc(bytes);
@@ -27,16 +37,20 @@ static void *copy_of(const void *values, size_t bytes) {
 static int *indices, *bad_indices;
 static float *scattered, *addends;
 
-static void prepare_scatter(void) {
+static void fill_scatter(void) {
     float values[ELEMENTS];
     int shuffle[ELEMENTS];
     for (int i = 0; i < ELEMENTS; i++) values[i] = 1.5f + i, shuffle[i] = (37 * i + 5) % ELEMENTS;
-    gpu_open("watch");
     scattered = copy_of(values, sizeof values);
     addends = copy_of(values, sizeof values);
     indices = copy_of(shuffle, sizeof shuffle);
     shuffle[CULPRIT] = FAR;
     bad_indices = copy_of(shuffle, sizeof shuffle);
+}
+
+static void prepare_scatter(void) {
+    gpu_open("watch");
+    fill_scatter();
 }
 
 static void scatter(int is_bad, GpuStream stream) {
@@ -138,14 +152,64 @@ static void bits(void) {
 
 static void await(int *gate) { gpu_launch("await", row(1, 1, NULL), ARGS(ARG(gate))); }
 
-// hang [BAD]: that launch waits for a gate that nobody opens.
+// One that is shut, and that the host can see.
+static int *new_gate(void) { return memset(gpu_alloc_pinned(2 * sizeof(int)), 0, 2 * sizeof(int)); }
+
+static void wait_for_arrival(volatile int *gate) {
+    while (gate[1] == 0) usleep(1000);
+}
+
+// As many KiB as that word says, or one.
+static long *new_noise(int index) {
+    size_t bytes = has_word(index) ? 1024 * atol(word(index)) : 1024;
+    long *noise = malloc(bytes);
+    for (size_t i = 0; i < bytes / sizeof *noise; i++) noise[i] = i ? random() : FIRST_WEIGHT;
+    return copy_of(noise, bytes);
+}
+
+// hang [BAD [KIB]]: that launch waits for a gate that nobody opens, with so much noise behind it.
 static void hang(void) {
     gpu_open("watch");
-    int *open = (int *)new_line(1, 0), *shut = (int *)new_line(0, 0);
+    int *open = (int *)new_line(1, 0), *shut = (int *)new_noise(1), closed = 0;
+    gpu_write(shut, &closed, sizeof closed);
     for (long left = number_or(500); left > 0; left--) await(left == 1 ? shut : open);
     puts("launched");
     // An orderly exit may wait for the kernel.
     _exit(0);
+}
+
+// Only Level Zero's programs have these. HIP's simulated devices are all peers, which krec waits for.
+void open_context(void) __attribute__((weak));
+void *list_of(GpuStream stream) __attribute__((weak));
+int zeCommandListHostSynchronize(void *list, unsigned long timeout) __attribute__((weak));
+
+static pthread_barrier_t neighbour_has_launched;
+
+static void *fault_when_running(void *gate) {
+    gpu_select(1);
+    open_context();
+    fill_scatter();
+    int *own_gate = new_gate();
+    await(own_gate);
+    scatter(1, NULL);
+    pthread_barrier_wait(&neighbour_has_launched);
+    wait_for_arrival(gate);
+    *(volatile int *)own_gate = 1;
+    // `gpu_try_wait` queues work, and so would be held until the watched launch had ended.
+    CHECK(zeCommandListHostSynchronize(list_of(NULL), -1) != 0);
+    exit(FAULTED);
+}
+
+// A kernel of another context faults on device 1, while one runs on device 0.
+static void fault_next_door(void) {
+    CHECK(open_context && pthread_barrier_init(&neighbour_has_launched, NULL, 2) == 0);
+    gpu_open("watch");
+    int *gate = new_gate();
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, fault_when_running, gate) == 0);
+    pthread_barrier_wait(&neighbour_has_launched);
+    await(gate);
+    pthread_join(thread, NULL);
 }
 
 // Notes how many bytes the process has written.
@@ -157,24 +221,21 @@ static void note_writes(void) {
 
 // steps LAUNCHES [WEIGHT_KIB [fault]]: each changes a chunk of state, and none the weights.
 static void steps(void) {
-    size_t bytes = has_word(1) ? 1024 * atol(word(1)) : 1024;
-    long launches = atol(word(0)), *noise = malloc(bytes), sum;
-    for (size_t i = 0; i < bytes / sizeof *noise; i++) noise[i] = 1 + random();
     prepare_scatter();
-    long *state = new_line(0, 1), *weights = copy_of(noise, bytes);
+    long launches = atol(word(0)), *state = new_line(0, 1), *weights = new_noise(1), sum;
     for (long launch = 1; launch <= launches; launch++) {
         step(state, weights, NULL);
         if (launch % 1000 == 0) gpu_wait(NULL);
     }
     gpu_wait(NULL);
     gpu_read(&sum, state, sizeof sum);
-    CHECK(sum == launches * noise[0]);
+    CHECK(sum == launches * FIRST_WEIGHT);
     note_writes();
     if (has_word(2)) scatter(1, NULL), end_by_fault(NULL);
 }
 
 static void *end_when_running(void *gate) {
-    while (((volatile int *)gate)[1] == 0) usleep(1000);
+    wait_for_arrival(gate);
     if (has_word(0)) raise(SIGKILL);
     exit(0);
 }
@@ -182,9 +243,8 @@ static void *end_when_running(void *gate) {
 // interrupted [kill]: another thread exits, or kills the process, while a kernel is running.
 static void interrupted(void) {
     gpu_open("watch");
-    int *gate = gpu_alloc_pinned(2 * sizeof *gate);
+    int *gate = new_gate();
     pthread_t thread;
-    gate[0] = gate[1] = 0;
     CHECK(pthread_create(&thread, NULL, end_when_running, gate) == 0);
     await(gate);
     gpu_try_wait(NULL);
@@ -203,7 +263,7 @@ int main(int argc, char **argv) {
     static const Scenario scenarios[] = {
         {"fault", fault}, {"fault-among-others", fault_among_others}, {"graph", graph},
         {"spawn", spawn}, {"nan", make_nan}, {"bits", bits}, {"hang", hang}, {"steps", steps},
-        {"interrupted", interrupted}, {"vanish", vanish}};
+        {"interrupted", interrupted}, {"vanish", vanish}, {"fault-next-door", fault_next_door}};
     word_count = argc - 2;
     return run_scenario(argv, scenarios, LENGTH(scenarios));
 }

@@ -25,7 +25,8 @@ pub(super) struct Begun {
 /// A launch that is about to start, and where.
 pub(super) struct Scene {
     pub context: Arc<dyn Context>,
-    pub description: Description,
+    /// A watch can still wait for a launch that cannot be described.
+    pub description: Result<Description, Failure>,
 }
 
 impl Recorder {
@@ -45,7 +46,9 @@ impl Recorder {
             let Some((scene, closed)) = self.pause(pass, &selected, launch)? else {
                 return Ok(None);
             };
-            Ok(Some((self.before(&selected, &scene, launch.call_stack(), |_| ())?, closed)))
+            let begun =
+                self.before(&selected, &scene, saves_memory, launch.call_stack(), |_| ())?;
+            Ok(Some((begun, closed)))
         });
 
         let prologue = begun.as_ref().ok().and_then(Option::as_ref).filter(|_| saves_memory);
@@ -94,12 +97,21 @@ impl Recorder {
             return Ok(None);
         }
         if self.pauses() {
-            let peers = self.memory.peers_of(&*context);
-            [&context].into_iter().chain(&peers).try_for_each(|user| user.drain(timeout, true))?;
+            self.paused_with(&context).try_for_each(|user| user.drain(timeout, true))?;
         }
-        let mut description = launch.describe()?;
-        description.warnings.extend(alone.is_err().then(|| NOT_ALONE.into()));
+        let mut description = launch.describe();
+        if let (Ok(description), Err(_)) = (&mut description, alone) {
+            description.warnings.push(NOT_ALONE.into());
+        }
         Ok(Some((Scene { context, description }, closed)))
+    }
+
+    /// The contexts whose work finishes before a launch in `context` starts.
+    pub(super) fn paused_with(
+        &self,
+        context: &Arc<dyn Context>,
+    ) -> impl Iterator<Item = Arc<dyn Context>> {
+        std::iter::once(context.clone()).chain(self.memory.peers_of(&**context))
     }
 
     /// Gives up on a selected launch.
@@ -118,9 +130,11 @@ impl Recorder {
         &self,
         selected: &Selected,
         Scene { context, description }: &Scene,
+        with_memory: bool,
         call_stack: Vec<Frame>,
         amend: impl FnOnce(&mut Descriptor),
     ) -> Result<Begun, Failure> {
+        let description = description.as_ref().map_err(Failure::clone)?;
         let Description { image, arguments, attributes, mut warnings, .. } = description.clone();
         let (site, device) = (&selected.site, context.device());
         warnings.extend(self.ledger.caveats());
@@ -156,7 +170,7 @@ impl Recorder {
                 expected: Vec::new(),
                 reduction: None,
             };
-            if self.saves_memory() {
+            if with_memory {
                 snapshot.prologue(
                     writer.store(),
                     &mut descriptor,
@@ -178,6 +192,11 @@ impl Recorder {
     fn note_trouble(&self, descriptor: &mut Descriptor, trouble: String) {
         log::warn!("{}: {trouble}", printable(&demangle(&descriptor.kernel), 100));
         descriptor.warnings.push(trouble);
+        self.rewrite(descriptor);
+    }
+
+    /// Puts on disk what has been learnt of a launch.
+    pub(super) fn rewrite(&self, descriptor: &Descriptor) {
         if let Err(failure) = self.output.write(|writer| Ok(writer.update(descriptor)?)) {
             log::warn!("its capture does not say so: {failure}");
         }
@@ -250,7 +269,7 @@ pub(super) fn has_run(accepted: bool, ended: &krec_device::Result<()>) -> bool {
 }
 
 /// Returns the warning that goes with the mark.
-fn mark_faulted(descriptor: &mut Descriptor, error: &str) -> String {
+pub(super) fn mark_faulted(descriptor: &mut Descriptor, error: &str) -> String {
     descriptor.symptom = Some(Symptom::Fault);
     if descriptor.status != Status::NoMemory {
         descriptor.status = Status::Faulted;

@@ -1,19 +1,22 @@
 //! `KREC_ON`: runs each selected launch alone, and keeps it only if it misbehaves.
 //!
 //! Queued work finishes before a launch starts, so a fault that shows before its end is its own.
+//! The launch is the suspect until [`verdict`] keeps or drops it.
 
 mod advice;
+mod timer;
+mod verdict;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use krec_capture::store::StoreWriter;
-use krec_capture::{BufferKind, Descriptor, Frame, NonFinite, Symptom, count};
+use krec_capture::{BufferKind, Descriptor, count};
 use krec_device::ErrorKind;
 use krec_settings::On;
-use krec_settings::trail::Event;
 use parking_lot::Mutex;
+use verdict::Verdict;
 
 use super::Recorder;
 use super::backend::{Failure, Launch};
@@ -22,21 +25,23 @@ use super::capture::{Begun, Scene, has_run};
 use super::gate::Pass;
 use super::ledger::{PATIENCE, shown};
 use super::select::{Selected, Site};
-use super::snapshot::{self, Snapshot};
-use super::survey::{Globals, Survey};
-use crate::lifecycle::{leave_trail, say};
+use super::snapshot::Snapshot;
 
 /// What a capture says until its launch has been judged.
 const UNJUDGED: &str = "the process ended while this launch was being watched; the launch was not \
                         seen to misbehave";
+const RESTING: Failure = Failure::Later("the memory of its earlier launches could not be saved");
 /// How long the exit waits for a launch: the program may have seen its fault first.
 const GRACE: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Watch {
     /// The launch that is running. It is judged by whoever takes it, under this lock: its own
-    /// thread, one in which the driver aborts, or one that exits.
+    /// thread, the timer, one in which the driver aborts, or one that exits.
     suspect: Mutex<Option<Suspect>>,
+    /// Whether the suspect's thread is still in the driver's launch call.
+    is_launching: AtomicBool,
+    has_timer: AtomicBool,
     is_over: AtomicBool,
     watched: AtomicU64,
     findings: Mutex<Vec<String>>,
@@ -47,19 +52,11 @@ pub struct Watch {
 struct Suspect {
     selected: Selected,
     scene: Scene,
-    /// Its capture, if memory is saved. Otherwise nothing has been written.
+    /// Its capture, if its memory is saved. Otherwise nothing has been written.
     descriptor: Option<Descriptor>,
+    /// Why it is watched with less than the settings ask for.
+    shortfall: Option<Failure>,
     since: Instant,
-}
-
-enum Verdict {
-    Behaved,
-    /// It faulted, or ran out of time.
-    Failed(krec_device::Error),
-    Made(NonFinite),
-    /// The driver did not run it.
-    Refused,
-    Unknown(Failure),
 }
 
 impl Watch {
@@ -87,10 +84,11 @@ impl Recorder {
         launch: &impl Launch,
         make: impl FnOnce() -> bool,
     ) -> bool {
+        // One that is queued already has no call to block in, and the device is waiting.
+        if !launch.is_paused() {
+            self.start_timer(pass);
+        }
         let begun = self.check_patience().and_then(|()| {
-            if !selected.site.failures.is_due() {
-                return Err(Failure::Later("its earlier launches kept being skipped"));
-            }
             let Some((scene, closed)) = self.pause(pass, &selected, launch)? else {
                 return Ok(None);
             };
@@ -114,11 +112,12 @@ impl Recorder {
 
         let death = launch.watch_for_death(|| {
             Box::new(move |error| {
-                let verdict = Verdict::Failed(ErrorKind::Fault.because(error));
-                self.judge(verdict, None, Vec::new);
+                let verdict = Verdict::Aborted(ErrorKind::Fault.because(error));
+                self.judge(&mut self.watch.suspect.lock(), verdict, None, Vec::new);
             })
         });
         let accepted = make();
+        self.watch.is_launching.store(false, Relaxed);
         let ended = launch.wait(self.settings.timeout);
         // After a fault, an abort must wait for the capture. After none, it is not this launch's.
         let death = ended.is_err().then_some(death);
@@ -126,14 +125,13 @@ impl Recorder {
         let verdict = match ended {
             _ if !ran => Verdict::Refused,
             Ok(()) => self.examine(&mut snapshot),
-            Err(error) if matches!(error.kind, ErrorKind::Fault | ErrorKind::Timeout) => {
-                Verdict::Failed(error)
-            }
+            Err(error) if is_misdeed(&error) => Verdict::Failed(error),
             Err(error) => {
                 Verdict::Unknown(Failure::Other(format!("its end was not seen: {error}")))
             }
         };
-        let is_kept = self.judge(verdict, Some(snapshot), || launch.call_stack());
+        let is_kept = self
+            .judge(&mut self.watch.suspect.lock(), verdict, Some(snapshot), || launch.call_stack());
         drop((death, closed));
         if is_kept {
             self.keep_counts_fresh();
@@ -141,7 +139,8 @@ impl Recorder {
         ran
     }
 
-    /// Makes the launch the suspect, with its prologue on disk. `None` if the process is exiting.
+    /// Makes the launch the suspect, with its prologue on disk if that can be saved. `None` if the
+    /// process is exiting.
     fn suspect(
         &self,
         selected: &Selected,
@@ -152,23 +151,34 @@ impl Recorder {
         if self.watch.is_over.load(SeqCst) {
             return Ok(None);
         }
-        let (mut descriptor, mut snapshot) = (None, Snapshot::new(scene.context.clone()));
-        if self.saves_memory() {
-            let mark = |descriptor: &mut Descriptor| descriptor.warnings.push(UNJUDGED.into());
-            let save = || self.before(selected, &scene, launch.call_stack(), mark);
-            // What is left of earlier launches may be taking the room.
-            let begun = save().or_else(|failure| match failure {
-                Failure::Other(_) => {
-                    self.output.with_store(StoreWriter::trim).transpose()?;
-                    save()
-                }
-                failure => Err(failure),
-            })?;
-            (descriptor, snapshot) = (Some(begun.descriptor), begun.snapshot);
-        }
-        *suspect =
-            Some(Suspect { selected: selected.clone(), scene, descriptor, since: Instant::now() });
+        let mark = |descriptor: &mut Descriptor| descriptor.warnings.push(UNJUDGED.into());
+        let save = || self.before(selected, &scene, true, launch.call_stack(), mark);
+        let (begun, shortfall) = match &scene.description {
+            Err(failure) => (None, Some(tolerate(failure.clone())?)),
+            Ok(_) if !self.saves_memory() => (None, None),
+            Ok(_) if !selected.site.failures.is_due() => (None, Some(RESTING)),
+            Ok(_) => match self.making_room(save) {
+                Ok(begun) => (Some((begun.descriptor, begun.snapshot)), None),
+                Err(failure) => (None, Some(tolerate(failure)?)),
+            },
+        };
+        let (descriptor, snapshot) = begun.unzip();
+        let snapshot = snapshot.unwrap_or_else(|| Snapshot::new(scene.context.clone()));
+        let (selected, since) = (selected.clone(), Instant::now());
+        *suspect = Some(Suspect { selected, scene, descriptor, shortfall, since });
+        self.watch.is_launching.store(true, Relaxed);
         Ok(Some(snapshot))
+    }
+
+    /// Gives `save` a second try, since what is left of earlier launches may be taking the room.
+    fn making_room(&self, save: impl Fn() -> Result<Begun, Failure>) -> Result<Begun, Failure> {
+        save().or_else(|failure| match failure {
+            Failure::Other(_) => {
+                self.output.with_store(StoreWriter::trim).transpose()?;
+                save()
+            }
+            failure => Err(failure),
+        })
     }
 
     /// Looks at what a launch that has ended wrote.
@@ -184,91 +194,6 @@ impl Recorder {
         match found.unwrap_or(Ok(None)) {
             Ok(found) => found.map_or(Verdict::Behaved, Verdict::Made),
             Err(failure) => Verdict::Unknown(failure),
-        }
-    }
-
-    /// Keeps or drops the suspect, unless another thread has, and says whether this kept it.
-    fn judge(
-        &self,
-        verdict: Verdict,
-        snapshot: Option<Snapshot>,
-        call_stack: impl FnOnce() -> Vec<Frame>,
-    ) -> bool {
-        let mut slot = self.watch.suspect.lock();
-        let Some(suspect) = slot.take() else { return false };
-        match &verdict {
-            Verdict::Refused => {}
-            Verdict::Unknown(failure) => self.skip(&suspect.selected, failure),
-            _ => {
-                suspect.selected.site.failures.succeed();
-                if self.watch.watched.fetch_add(1, Relaxed) == 0 {
-                    leave_trail(&Event::Watched);
-                }
-            }
-        }
-        let snapshot = snapshot.unwrap_or_else(|| Snapshot::new(suspect.scene.context.clone()));
-        let (ended, made) = match verdict {
-            Verdict::Failed(error) => (Err(error), None),
-            Verdict::Made(made) => (Ok(()), Some(made)),
-            _ => {
-                let acquit = |descriptor| self.output.acquit(&descriptor, snapshot.surveyed);
-                if let Some(Err(error)) = suspect.descriptor.map(acquit) {
-                    log::warn!("a launch that behaved could not be dropped: {error}");
-                }
-                return false;
-            }
-        };
-        self.convict(suspect, snapshot, (ended, made), call_stack);
-        true
-    }
-
-    fn convict(
-        &self,
-        Suspect { selected, scene, descriptor, .. }: Suspect,
-        snapshot: Snapshot,
-        (ended, made): (krec_device::Result<()>, Option<NonFinite>),
-        call_stack: impl FnOnce() -> Vec<Frame>,
-    ) {
-        let deed = match (&ended, made) {
-            (_, Some(made)) => format!("misbehaved: {made}"),
-            (Err(error), _) if error.kind == ErrorKind::Timeout => "hung".into(),
-            _ => "faulted".into(),
-        };
-        let finding = format!("{} {deed}", name(&selected));
-        let watched = count(self.watch.watched.load(Relaxed), "launch", "launches");
-        say(&format!("krec: {finding} ({watched} watched)\n"));
-        self.watch.findings.lock().push(finding);
-
-        let outline = |descriptor: &mut Descriptor| {
-            let globals = Globals::of(&scene.description);
-            let survey =
-                Survey::of_known(&*scene.context, &self.memory, &globals, &descriptor.arguments);
-            snapshot::outline(descriptor, survey, &globals);
-        };
-        let write = || Ok(self.before(&selected, &scene, call_stack(), outline)?.descriptor);
-        let mut descriptor = match descriptor.map_or_else(write, Ok::<_, Failure>) {
-            Ok(descriptor) => descriptor,
-            Err(failure) => {
-                self.selector.spend(&selected.site, true);
-                log::warn!("its capture could not be written: {failure}");
-                return say(&advice::rerun(&selected, &self.settings));
-            }
-        };
-        if made.is_some() {
-            // This makes room for the epilogue.
-            self.keep_round();
-        }
-        descriptor.warnings.retain(|warning| warning != UNJUDGED);
-        (descriptor.symptom, descriptor.non_finite) = (made.map(|_| Symptom::Nan), made);
-        let descriptor =
-            self.after(Begun { descriptor, snapshot, site: selected.site.clone() }, ended);
-        say(&advice::next_steps(&descriptor, &selected, &self.settings));
-        self.keep_round();
-    }
-
-    fn keep_round(&self) {
-        if let Some(Err(error)) = self.output.with_store(StoreWriter::keep_round) {
-            log::warn!("its pack also holds the memory of launches that behaved: {error}");
         }
     }
 
@@ -305,6 +230,19 @@ impl Recorder {
         report.extend(findings.iter().chain(&lines).map(|line| format!("krec:   {line}\n")));
         report
     }
+}
+
+/// Fails with a failure after which the launch would not run alone, and might be blamed wrongly.
+fn tolerate(failure: Failure) -> Result<Failure, Failure> {
+    match &failure {
+        Failure::Later(_) => Err(failure),
+        Failure::Device(error) if is_misdeed(error) => Err(failure),
+        _ => Ok(failure),
+    }
+}
+
+fn is_misdeed(error: &krec_device::Error) -> bool {
+    matches!(error.kind, ErrorKind::Fault | ErrorKind::Timeout)
 }
 
 fn name(selected: &Selected) -> String {
