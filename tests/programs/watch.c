@@ -153,7 +153,9 @@ static void bits(void) {
 static void await(int *gate) { gpu_launch("await", row(1, 1, NULL), ARGS(ARG(gate))); }
 
 // One that is shut, and that the host can see.
-static int *new_gate(void) { return memset(gpu_alloc_pinned(2 * sizeof(int)), 0, 2 * sizeof(int)); }
+static int *new_gate(void) {
+    return memset(gpu_alloc_pinned(2 * sizeof(int)), 0, 2 * sizeof(int));
+}
 
 static void wait_for_arrival(volatile int *gate) {
     while (gate[1] == 0) usleep(1000);

@@ -1,7 +1,7 @@
 //! Finds a hang inside the launch call, as under `CUDA_LAUNCH_BLOCKING=1` or on a synchronous list.
 //!
-//! The launching thread then never gets to its own timed wait. It tells the timer nothing: that wakes
-//! when the suspect's time is up, or once in each timeout if there is none.
+//! The launching thread then never gets to its own timed wait. It tells the timer nothing: that
+//! wakes when the suspect's time is up, or once in each timeout if there is none.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;

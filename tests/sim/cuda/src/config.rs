@@ -20,7 +20,7 @@ pub struct Config {
     /// Bytes on each device.
     pub memory: u64,
     pub trace: bool,
-    /// `CUDA_LAUNCH_BLOCKING=1`, which the Programming Guide says makes kernel launches synchronous.
+    /// `CUDA_LAUNCH_BLOCKING=1`, which makes launches synchronous (the Programming Guide).
     pub launch_blocking: bool,
     /// What is wrong with the variables. `cuInit` fails unless this is empty.
     pub problems: Vec<String>,
