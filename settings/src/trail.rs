@@ -26,6 +26,8 @@ pub enum Event {
     Capture,
     /// It watched a launch to its end.
     Watched,
+    /// A watched launch misbehaved, as these words say, and its capture could not be written.
+    Lost(String),
     /// With this process id, it began to keep the memory of watched launches in this pack.
     Pack(u32, String),
 }
@@ -35,6 +37,7 @@ pub fn append(path: &Path, event: &Event) -> io::Result<()> {
     let (word, text) = match event {
         Event::Pack(pid, pack) => ("pack", &*format!("{pid} {pack}")),
         Event::Watched => ("watched", ""),
+        Event::Lost(finding) => ("lost", finding.as_str()),
         Event::GpuCall => ("gpu", ""),
         Event::OtherRank => ("rank", ""),
         Event::Unsupported => ("unsupported", ""),
@@ -56,6 +59,7 @@ pub fn read(path: &Path) -> io::Result<Vec<Event>> {
         ("skip", reason) => Some(Event::Skip(reason.into())),
         ("capture", _) => Some(Event::Capture),
         ("watched", _) => Some(Event::Watched),
+        ("lost", finding) => Some(Event::Lost(finding.into())),
         ("pack", text) => text
             .split_once(' ')
             .and_then(|(pid, pack)| Some(Event::Pack(pid.parse().ok()?, pack.into()))),

@@ -246,6 +246,9 @@ fn a_launch_of_which_nothing_can_be_saved_is_still_named(lab: &Lab) {
         run.says(&["could not be written", "KREC_DISK_LIMIT"]);
         run.says(&[&format!("KREC_LAUNCH={index}"), &program]);
     }
+    let mut record = lab.krec_command("record --on fault --disk-limit 2K --");
+    Run::of(record.args(lab.program("watch fault 2")))
+        .says(&["nothing was captured", "1) faulted"]);
 }
 
 #[apply(on_cuda)]

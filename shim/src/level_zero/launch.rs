@@ -190,9 +190,10 @@ impl backend::Launch for Launch<'_> {
     }
 
     fn describe(&self) -> Result<Description, Failure> {
-        let (left_busy, mut description) =
-            (self.context.left_busy.swap(false, Relaxed), self.details()?);
+        let left_busy = self.context.left_busy.swap(false, Relaxed);
+        // One that cannot be described is still watched, and must not seem to hang.
         (self.can_start)()?;
+        let mut description = self.details()?;
         description.warnings.extend(left_busy.then(|| {
             "other work was still queued, behind events; if it ran meanwhile, the capture may hold \
              its writes"

@@ -11,17 +11,21 @@ const NAMES_SHOWN: usize = 5;
 /// The lines to print; none if a launch was captured after all.
 pub fn explain(events: &[Event], settings: &Settings) -> Vec<String> {
     let (mut kernels, mut skips) = (BTreeSet::new(), BTreeSet::new());
+    let mut lost = None;
     for event in events {
         match event {
             Event::Capture => return Vec::new(),
             Event::Kernel(name) => drop(kernels.insert(name.as_str())),
             Event::Skip(reason) => drop(skips.insert(reason.as_str())),
             Event::GpuCall | Event::OtherRank | Event::Unsupported => {}
+            Event::Lost(finding) => lost = lost.or(Some(finding)),
             Event::Watched | Event::Pack(..) => {}
         }
     }
     let skips = Vec::from_iter(skips).join("; ");
-    let reason = if events.contains(&Event::Watched) {
+    let reason = if let Some(finding) = lost {
+        format!("{finding}, but its capture could not be written")
+    } else if events.contains(&Event::Watched) {
         let others = if skips.is_empty() { "" } else { ", but some were skipped: " };
         format!("no watched launch misbehaved{others}{skips}")
     } else if !skips.is_empty() {

@@ -132,7 +132,7 @@ impl Recorder {
         let finding = format!("{} {}", name(selected), charge.deed());
         let watched = count(self.watch.watched.load(Relaxed), "launch", "launches");
         say(&format!("krec: {finding} ({watched} watched)\n"));
-        self.watch.findings.lock().push(finding);
+        self.watch.findings.lock().push(finding.clone());
         if charge.is_uncertain {
             log::warn!("{UNCERTAIN}");
         }
@@ -141,6 +141,7 @@ impl Recorder {
             Ok(descriptor) => descriptor,
             Err(failure) => {
                 self.selector.spend(&selected.site, true);
+                leave_trail(&Event::Lost(finding));
                 log::warn!("its capture could not be written: {failure}");
                 return say(&advice::rerun(selected, &self.settings));
             }
