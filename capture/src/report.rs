@@ -1,10 +1,12 @@
 //! What a capture gains on its way to becoming a bug report.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::element::ElementType;
 use crate::store::Blob;
-use crate::{BufferId, Size};
+use crate::{BufferId, Size, count};
 
 /// The right answer for a part of one buffer. Verification takes it in place of the epilogue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,4 +59,15 @@ pub struct Reduction {
     pub kept_bytes: Size,
     /// The same, before it was reduced.
     pub original_bytes: Size,
+}
+
+impl fmt::Display for Reduction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { dropped, kept_bytes, original_bytes } = self;
+        let dropped = count(dropped.len() as u64, "buffer", "buffers");
+        write!(
+            f,
+            "krec reduce kept {kept_bytes} of {original_bytes} of data, and dropped {dropped}"
+        )
+    }
 }

@@ -41,6 +41,8 @@ fn every_command_that_needs_no_driver_reads_a_bundle_in_place(lab: &Lab) {
     bundle.krec("diff --launch 1").exits(1);
     bundle.krec("extract --launch 1 --all -o data").exits(0);
     bundle.krec("export --launch 1 -o repro").exits(0);
+    bundle.krec("show --launch 1").shows(&["krec replay --verify bug.krec/step-1-"]);
+    assert_eq!(fs::metadata(lab.path("repro/before.bin")).unwrap().mode() & 0o777, 0o600);
     let again = pack(lab, &bundle, "again.krec", "--launch 2");
     assert_eq!(Capture::open(&again.path()).unwrap().descriptor.note.unwrap(), "it-breaks");
     assert!(Capture::open(&bundle.path()).unwrap_err().to_string().contains("3 captures"));
@@ -160,5 +162,7 @@ fn pack_replaces_nothing_but_another_bundle(lab: &Lab) {
     recording.krec("pack -o nowhere/bug.krec").refuses(2, &["cannot create nowhere/bug.krec"]);
     bundle.krec("pack -o ./bug.krec").refuses(2, &["is what is being read"]);
     bundle.krec("reduce -o bug.krec").refuses(2, &["is what is being read"]);
+    recording.krec("extract --arg 0 -o bug.krec").refuses(2, &["would change a capture"]);
+    recording.krec("show --html recording-0/page.json").refuses(2, &["would change a capture"]);
     assert!(files_in(&lab.path("")) == before);
 }

@@ -187,9 +187,9 @@ fn bad_input_is_named_and_changes_no_file(lab: &Lab) {
         ("it --arg 0 -o it", ["cannot write it", "directory"]),
         ("it --image --part 2 -o x", ["2 parts", "from 0"]),
         ("it --all --dtype 5=u8 -o x", ["argument 5", "has 5 arguments"]),
-        ("it --arg 0 -o link", ["link", "would change the capture"]),
+        ("it --arg 0 -o link", ["link", "would change a capture"]),
         ("link --arg 0 -o it/new.json", ["new.json", "its recording"]),
-        (&pack, [".pack", "would change the capture"]),
+        (&pack, [".pack", "would change a capture"]),
     ] {
         lab.krec(&format!("extract {flags}")).refuses(2, &words);
     }
@@ -235,5 +235,15 @@ fn zeros_stay_holes_and_a_stream_ends_with_its_reader_and_spares_a_terminal(lab:
     assert!(
         refused.status.code() == Some(2)
             && String::from_utf8_lossy(&refused.stderr).contains("garble")
+    );
+}
+
+#[apply(on_cuda)]
+fn a_fault_that_was_listed_without_memory_gives_only_its_arguments(lab: &Lab) {
+    let recording = lab.record_any("watch fault 2", "KREC_ON=fault KREC_MEMORY=none");
+    recording.krec("extract --all --dtype f32 -o all").exits(0);
+    assert_eq!(
+        names_in(lab, "all"),
+        ["arg-0.bin", "arg-1.bin", "arg-2.bin", "arg-3.bin", "listing.json"]
     );
 }

@@ -92,6 +92,8 @@ fn a_pool_is_reduced_to_what_the_kernel_uses(lab: &Lab) {
     assert!(listed.warnings.iter().any(|it| it.contains("argument 1") && it.contains("dropped")));
     let start = bundle.krec("extract --arg 0 --shape 8 -o -");
     assert_eq!(start.exits(0).stdout, "\0".repeat(8), "the pool began with a secret");
+    start.says(&["krec reduce kept", "dropped 1 buffer"]);
+    bundle.krec("extract --arg 1 -o unused").exits(2).says(&["dropped it"]);
 }
 
 #[apply(on_every_vendor)]

@@ -31,7 +31,8 @@ impl<'a> Folder<'a> {
         };
         let home = if exists { target } else { target.parent().unwrap_or(target) };
         let mut draft = tempfile::Builder::new();
-        draft.prefix(".krec-export-").permissions(Permissions::from_mode(0o777));
+        // It holds the application's data.
+        draft.prefix("krec-export-").permissions(Permissions::from_mode(0o700));
         let draft = fs::create_dir_all(home).and_then(|()| draft.tempdir_in(home));
         Ok(Self { target, draft: draft.map_err(|error| failed(target, error))?, exists })
     }
@@ -53,6 +54,10 @@ impl<'a> Folder<'a> {
     pub fn finish(self) -> Result<Size> {
         let publish = || {
             let files = fs::read_dir(&self.draft)?.collect::<io::Result<Vec<_>>>()?;
+            let private = |file: &fs::DirEntry| {
+                fs::set_permissions(file.path(), Permissions::from_mode(0o600))
+            };
+            files.iter().try_for_each(private)?;
             let sizes = files.iter().map(|file| Ok(Size(file.metadata()?.len())));
             let size = sizes.sum::<io::Result<Size>>()?;
             match self.exists {

@@ -11,6 +11,7 @@ pub fn text(descriptor: &Descriptor, rules: &Rules, has_answers: bool) -> String
     let mut facts = vec![("kernel", demangle(kernel).into()), ("shape", shape.to_string())];
     facts.extend(symptom.map(|symptom| ("symptom", symptom.to_string())));
     facts.extend(non_finite.map(|found| ("seen", found.to_string())));
+    facts.extend(descriptor.reduction.as_ref().map(|it| ("memory", it.to_string())));
     facts.push(("compared with", reference(descriptor, has_answers).into()));
     if !rules.ignore.is_empty() || rules.tolerances().next().is_some() {
         facts.push((
@@ -22,7 +23,7 @@ pub fn text(descriptor: &Descriptor, rules: &Rules, has_answers: bool) -> String
 
     let mut text = String::from(
         "# A reproducer of one GPU kernel launch\n\n\
-         It runs one launch that krec recorded from a program, on the memory that the launch had, and\n\
+         It runs one launch that krec recorded from a program, on the memory in this folder, and\n\
          checks the output. It needs a C compiler and the vendor's driver, on Linux x86-64.\n\n    \
          make\n    ./repro\n",
     );

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use krec_capture::store::{Blob, StoreReader};
-use krec_capture::{Buffer, BufferId, Capture, Descriptor, DeviceInfo, Shape, Status};
+use krec_capture::{Buffer, BufferId, Capture, Descriptor, DeviceInfo, Reduction, Shape, Status};
 
 use super::tensors::Layout;
-use super::{SavedOutput, Source};
+use super::{SavedOutput, Source, Tensor};
 use crate::element::ElementType;
-use crate::{Error, Result};
+use crate::{Error, Place, Result};
 
 /// Which of a capture's two snapshots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +92,21 @@ impl Side {
                 (&output.listing.kernel, output.listing.shape, &output.listing.device)
             }
         }
+    }
+
+    /// The tensor in which the recorder found a NaN or an infinity, if a capture says so.
+    pub fn watched_place(&self) -> Option<Place> {
+        let (descriptor, found) = self.descriptor().and_then(|it| Some((it, it.non_finite?)))?;
+        let holds = |it: &Tensor| it.buffer == found.buffer && it.bytes.contains(&found.offset.0);
+        let tensor = super::tensors(descriptor, &[]).ok()?.into_iter().find(holds)?;
+        Some(
+            tensor.arguments.first().map_or(Place::Buffer(found.buffer), |&it| Place::Argument(it)),
+        )
+    }
+
+    /// What `krec reduce` took out of it.
+    pub fn reduction(&self) -> Option<&Reduction> {
+        self.descriptor()?.reduction.as_ref()
     }
 
     /// The type in which the recorder found a NaN or an infinity.

@@ -15,7 +15,7 @@ fn only_a_new_or_empty_folder_is_written(lab: &Lab) {
         assert!(lab.path(folder).join("Makefile").is_file());
     }
     let before = files_in(&lab.path(""));
-    assert!(!before.keys().any(|path| path.to_string_lossy().contains(".krec-export")));
+    assert!(!before.keys().any(|path| path.to_string_lossy().contains("krec-export")));
     recording.krec("export -o empty").refuses(2, &["empty is not empty"]);
     recording.krec("export -o empty/Makefile").refuses(2, &["cannot write empty/Makefile"]);
     assert_eq!(files_in(&lab.path("")), before);

@@ -5,8 +5,9 @@ Usage: check_arrays.py RAW CASE..., where a case is FILE:TYPE:OFFSET[:SHAPE[:STR
 
 import math
 import sys
+from typing import Any
 
-import numpy as np
+import numpy as np  # type: ignore[import-not-found]
 
 # Exponent bits, fraction bits and bias, and which patterns are not finite.
 EIGHT_BITS = {
@@ -23,21 +24,21 @@ EIGHT_BITS = {
 }
 
 
-def eight_bit_value(name, bits):
+def eight_bit_value(name: str, bits: int) -> float:
     exponent_bits, fraction_bits, bias, special = EIGHT_BITS[name]
     exponent = (bits >> fraction_bits) % 2**exponent_bits
     fraction = bits % 2**fraction_bits / 2**fraction_bits
     size = (1 + fraction) * 2.0 ** (exponent - bias) if exponent else fraction * 2.0 ** (1 - bias)
-    return special.get(bits, -size if bits & 0x80 else size)
+    return float(special.get(bits, -size if bits & 0x80 else size))
 
 
-def storage(name):
+def storage(name: str) -> Any:
     if name in EIGHT_BITS or name == "bool":
         return np.dtype("u1")
     return np.dtype("<u2" if name == "bf16" else f"<{name[0]}{int(name[1:]) // 8}")
 
 
-def widen(name, stored):
+def widen(name: str, stored: Any) -> Any:
     if name in EIGHT_BITS:
         return np.array([eight_bit_value(name, bits) for bits in range(256)], "<f4")[stored]
     if name == "bf16":
@@ -45,11 +46,13 @@ def widen(name, stored):
     return stored != 0 if name == "bool" else stored
 
 
-def numbers(text):
+def numbers(text: str) -> list[int]:
     return [int(word) for word in text.split(",")]
 
 
-def check(raw, file, name, offset, shape=None, strides=None):
+def check(
+    raw: bytes, file: str, name: str, offset: str, shape: str = "", strides: str = ""
+) -> None:
     size = storage(name).itemsize
     stored = np.frombuffer(raw, storage(name), (len(raw) - int(offset)) // size, int(offset))
     if strides:

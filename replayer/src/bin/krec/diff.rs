@@ -46,7 +46,11 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let mut rules = arguments.tolerances.rules();
     if rules.dtype.is_empty() {
         let watched = a.watched_type().or(b.watched_type());
-        rules.dtype.extend(watched.map(|value| Rule { place: None, value }));
+        // Other tensors may hold indices, of which -1 would read as NaN.
+        rules.dtype.extend(watched.map(|value| Rule { place: a.watched_place(), value }));
+    }
+    for side in [a, b].into_iter().take(1 + usize::from(arguments.other.is_some())) {
+        side.reduction().into_iter().for_each(|it| say(format!("{}: {it}", side.path().display())));
     }
     let (shapes, first) = (arguments.shape.clone(), arguments.first as usize);
     let found = compare([a, b], &Asked { rules, shapes, first, any_kernel: arguments.any_kernel })?;

@@ -98,7 +98,8 @@ impl Data<'_> {
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let capture = arguments.choice.one()?;
     let path = &arguments.output;
-    output::spare(path, &arguments.choice.path, &capture)?;
+    crate::spare::spare(path)?;
+    capture.descriptor.reduction.iter().for_each(say);
     if arguments.all {
         return all::write(&capture, &arguments.dtype, arguments.image, path).map(|()| Exit::Done);
     }
@@ -223,6 +224,13 @@ impl Arguments {
                 return Err(refuse(format!(
                     "it points into buffer {buffer}, which had been freed"
                 )));
+            }
+            Some(Target::Unknown)
+                if descriptor.reduction.iter().any(|it| !it.dropped.is_empty()) =>
+            {
+                return Err(refuse(
+                    "its buffer was not captured, or krec reduce dropped it".into(),
+                ));
             }
             // An integer can look like an address.
             Some(Target::Unknown) => {

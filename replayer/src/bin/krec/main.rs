@@ -17,6 +17,7 @@ mod reduce;
 mod replay;
 mod shim_path;
 mod show;
+mod spare;
 mod supervise;
 mod tolerances;
 

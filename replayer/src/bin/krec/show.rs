@@ -50,6 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let capture = arguments.choice.one()?;
     if let Some(path) = &arguments.html {
         may_replace(path)?;
+        crate::spare::spare(path)?;
     }
     let mut report = Report::new(&capture, &arguments.dtype)?;
     // A descriptor that came without its data still has much to say.

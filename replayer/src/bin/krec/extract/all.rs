@@ -13,10 +13,11 @@ use krec_replay::progress::Progress;
 use krec_replay::{Place, Rule};
 use serde::Serialize;
 
-use super::output::{Output, PARTIAL, folder_of};
+use super::output::{Output, PARTIAL};
 use super::view::View;
 use super::{Data, lone_pointer};
 use crate::exit::{Failure, say};
+use crate::spare::folder_of;
 
 const LISTING: &str = "listing.json";
 
@@ -131,6 +132,16 @@ fn entries_of<'a>(
 ) -> Result<Vec<Entry<'a>>, Failure> {
     let last_for = |place| dtype.iter().rfind(|rule| rule.place == place).map(|rule| rule.value);
     let (named, mut entries) = (last_for(Some(Place::Argument(index))), Vec::new());
+    if capture.descriptor.status == Status::NoMemory {
+        let own = named.filter(|_| argument.pointers.is_empty());
+        return Ok(vec![Entry::new(
+            format!("arg-{index}"),
+            "value",
+            Data::Value(&argument.bytes),
+            0,
+            own,
+        )]);
+    }
     let is_pointer = lone_pointer(argument).and_then(Target::captured).is_some();
     if !is_pointer {
         // A structure's type is that of the memory that it points to.

@@ -3,17 +3,18 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use krec_capture::Error;
 use krec_capture::store::Hash;
-use krec_capture::{Capture, Error};
 use tempfile::NamedTempFile;
 
 use crate::exit::Failure;
+use crate::spare::{folder_of, real};
 
-/// How the name of a file or folder starts until it is whole.
-pub const PARTIAL: &str = ".krec-partial-";
+/// How the name of a file or folder starts until it is whole. A kill leaves it, so it is not hidden.
+pub const PARTIAL: &str = "krec-partial-";
 
 pub struct Output {
     path: PathBuf,
@@ -88,35 +89,4 @@ impl Output {
         }
         Ok(())
     }
-}
-
-/// The folder that holds `path`.
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
-}
-
-/// What `path` leads to through any links, or itself if nothing is there.
-fn real(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or(path.into())
-}
-
-/// Fails if writing `path` would change the capture, which the user named as `given`, or its recording.
-pub fn spare(path: &Path, given: &Path, capture: &Capture) -> Result<(), Failure> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
-    let same =
-        |one: &Path, other: &Path| identity(one).is_some_and(|it| Some(it) == identity(other));
-    let (target, descriptor) = (real(path), real(&capture.path));
-    let (folder, packs) = (folder_of(&target), folder_of(&descriptor).join("packs"));
-    // Every `*.json` at the top of a recording is taken for a descriptor.
-    let is_descriptor = target.extension().is_some_and(|extension| extension == "json")
-        && same(&folder.join("packs"), &packs);
-    let holds_capture =
-        target.is_file() && capture.path.ancestors().chain([given]).any(|it| same(it, &target));
-    if is_descriptor || holds_capture || same(folder, &packs) {
-        return Err(Failure::usage(format!(
-            "writing {} would change the capture or its recording; name another file",
-            path.display()
-        )));
-    }
-    Ok(())
 }

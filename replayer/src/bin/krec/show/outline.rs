@@ -4,8 +4,7 @@
 //! format can quote them.
 
 use krec_capture::{
-    Attribute, Descriptor, Expected, Handle, Reduction, Size, Status, Symptom, Tolerance, count,
-    printable,
+    Attribute, Descriptor, Expected, Handle, Size, Status, Symptom, Tolerance, count, printable,
 };
 
 use super::arguments::memory_name;
@@ -80,7 +79,10 @@ impl Outline {
             ("Arrays", memory(&report.arrays, Some("made as"))),
             ("Handles", handles(descriptor)),
             ("Right answers from the sender", expected(descriptor)),
-            ("Reduction", descriptor.reduction.iter().map(reduction).collect()),
+            (
+                "Reduction",
+                descriptor.reduction.iter().map(|it| Block::Sentence(format!("{it}."))).collect(),
+            ),
             ("Setting", setting(report)),
             (
                 "JIT and build options",
@@ -234,16 +236,6 @@ fn expected(descriptor: &Descriptor) -> Vec<Block> {
         descriptor.expected.iter().map(row),
         MOST_ROWS,
     )
-}
-
-fn reduction(Reduction { dropped, kept_bytes, original_bytes }: &Reduction) -> Block {
-    let dropped = match dropped.len() {
-        0 => "no buffer".into(),
-        total => format!("{} ({})", count(total as u64, "buffer", "buffers"), list(dropped)),
-    };
-    Block::Sentence(format!(
-        "krec reduce kept {kept_bytes} of {original_bytes} of data, and dropped {dropped}."
-    ))
 }
 
 fn replay(report: &Report) -> Vec<Block> {

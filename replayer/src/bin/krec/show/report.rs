@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 
 use krec_capture::{
     Address, Api, Attribute, Buffer, BufferId, BufferKind, Capture, Descriptor, DeviceInfo,
@@ -134,10 +135,13 @@ impl<'a> Report<'a> {
     /// Adds what changed, and with `draw` the figures.
     pub fn read_memory(&mut self, capture: &Capture, draw: bool) -> krec_capture::Result<()> {
         let (descriptor, is_complete) = (self.descriptor, self.status == Status::Complete);
-        if self.status == Status::NoMemory || !(is_complete || draw) {
+        if self.status == Status::NoMemory {
             return Ok(());
         }
         let store = capture.store()?;
+        if !(is_complete || draw) {
+            return Ok(());
+        }
         // Each piece of memory has at least one tensor, and they are in its order.
         let pieces = || descriptor.memory().zip(self.tensors.chunk_by(|a, b| a.buffer == b.buffer));
         let has_changed = |buffer: &Buffer| is_complete && buffer.before() != buffer.after();
@@ -184,17 +188,16 @@ fn replay_command(Capture { path, descriptor }: &Capture) -> Option<String> {
         Status::NoMemory => return None,
         status => status == Status::Complete || !descriptor.expected.is_empty(),
     };
-    let mut command = format!("krec replay{} ", if can_verify { " --verify" } else { "" });
+    let command = format!("krec replay{} ", if can_verify { " --verify" } else { "" });
     let Some(bundle) = path.parent().filter(|parent| parent.is_file()) else {
         return Some(command + &shell_word(&path.to_string_lossy()));
     };
     // Whoever gets a bundle has it in a folder of their own.
-    command += &shell_word(&bundle.file_name().unwrap_or_default().to_string_lossy());
-    command += &format!(" --launch {}", descriptor.launch_index);
-    Some(match descriptor.process.rank {
-        0 => command,
-        rank => format!("{command} --rank {rank}"),
-    })
+    let mut name = PathBuf::from(bundle.file_name().unwrap_or_default());
+    if krec_capture::find(bundle).is_ok_and(|all| all.len() > 1) {
+        name.extend(path.file_name());
+    }
+    Some(command + &shell_word(&name.to_string_lossy()))
 }
 
 fn shell_word(path: &str) -> String {
