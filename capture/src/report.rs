@@ -63,11 +63,15 @@ pub struct Reduction {
 
 impl fmt::Display for Reduction {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 12;
         let Self { dropped, kept_bytes, original_bytes } = self;
-        let dropped = count(dropped.len() as u64, "buffer", "buffers");
+        let total = count(dropped.len() as u64, "buffer", "buffers");
         write!(
             f,
-            "krec reduce kept {kept_bytes} of {original_bytes} of data, and dropped {dropped}"
-        )
+            "krec reduce kept {kept_bytes} of {original_bytes} of data, and dropped {total}"
+        )?;
+        let ids: Vec<_> = dropped.iter().take(SHOWN).map(BufferId::to_string).collect();
+        let more = if dropped.len() > SHOWN { ", …" } else { "" };
+        if ids.is_empty() { Ok(()) } else { write!(f, " ({}{more})", ids.join(", ")) }
     }
 }

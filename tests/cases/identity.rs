@@ -23,7 +23,7 @@ fn an_address_allocated_again_has_a_new_id(lab: &Lab) {
     for (bytes, arena) in [(BYTES, "auto"), (3 * MIB, for_large)] {
         let settings = format!("KREC_COUNT=all KREC_ARENA={arena}");
         // The arena must repeat the address. The runtime usually does, but need not.
-        let tries = if arena == "off" { 10 } else { 1 };
+        let tries = if arena == "off" || !lab.vendor().has_arena() { 10 } else { 1 };
         let recording = (0..tries)
             .map(|_| lab.record(&format!("memory again {bytes}"), &settings))
             .find(|recording| recording.run.note("first") == recording.run.note("second"))
