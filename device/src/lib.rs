@@ -23,6 +23,7 @@ use std::time::Duration;
 pub use error::{Error, ErrorKind, Result};
 use krec_capture::{Address, Api, Argument, Attribute, DeviceInfo, Dim3, Range, Shape, Size};
 use krec_image::Contents;
+use serde::{Deserialize, Serialize};
 pub use sharing::Sharing;
 pub use wait::poll;
 
@@ -176,7 +177,7 @@ impl Launch {
 }
 
 /// The largest launch that a kernel accepts on a device.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
     /// The most blocks in each dimension.
     pub grid: Dim3,

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use krec_capture::Capture;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Options, Outcome, Worker};
+use crate::{Ending, Options, Outcome, Replayer, Worker};
 
 /// The launches in each further replay. The first in a process is timed unlike the later ones.
 const LAUNCHES: NonZeroU32 = NonZeroU32::new(2).unwrap();
@@ -44,6 +44,19 @@ impl Worker {
     /// shape. Each has a process of its own, since what varies may be fixed within one.
     ///
     /// `None` if `outcome` has no mismatch, if it has a wrong answer, or if `replays` is 0.
+    pub fn diagnose(
+        &self,
+        capture: &Capture,
+        options: &Options,
+        outcome: &Outcome,
+        replays: u32,
+    ) -> Option<Diagnosis> {
+        (self as &dyn Replayer).diagnose(capture, options, outcome, replays)
+    }
+}
+
+impl dyn Replayer + '_ {
+    /// As [`Worker::diagnose`].
     pub fn diagnose(
         &self,
         capture: &Capture,

@@ -16,6 +16,9 @@ use crate::{Error, Result};
 /// How many chunks are copied at once, which bounds the host memory that a replay takes.
 const CHUNKS_AT_ONCE: usize = 64;
 
+/// Some chunks of a region, by their indices, in order.
+pub type Runs = Vec<std::ops::Range<usize>>;
+
 pub struct Memory<'a> {
     pub device: &'a dyn Device,
     pub store: &'a StoreReader,
@@ -83,34 +86,47 @@ impl<'a> Memory<'a> {
     /// Writes the prologue, or what `trial` leaves of it, and returns how many pointers in it were
     /// relocated.
     pub fn restore(&self, trial: Option<&Trial>) -> Result<u64> {
+        self.restore_part(&|region| region.whole(), trial)
+    }
+
+    /// The same, for the chunks that `runs` gives of each region.
+    pub fn restore_part(
+        &self,
+        runs: &dyn Fn(&Region) -> Runs,
+        trial: Option<&Trial>,
+    ) -> Result<u64> {
         let (mut relocated, mut bytes) = (0, Vec::new());
+        let all: Vec<_> = self.regions.iter().map(|region| (region, runs(region))).collect();
         let progress =
-            Progress::bytes("restoring", self.regions.iter().map(|it| it.buffer.size).sum());
-        for Region { buffer, global, start, slots } in &self.regions {
+            Progress::bytes("restoring", all.iter().map(|(it, runs)| it.size_of(runs)).sum());
+        for (region, runs) in all.iter().filter(|(_, runs)| !runs.is_empty()) {
+            let Region { buffer, global, start, slots } = region;
             let write = |offset: Size, bytes: &[u8]| match global {
                 Some(_) => self.update(*start + offset, bytes),
                 None => self.device.write(*start + offset, bytes),
             };
             let mut prologue = Prologue::open(self.store, buffer, trial)?;
-            let are_zeros = prologue.are_zeros();
-            let mut done = Size::ZERO;
-            for run in are_zeros.chunk_by(|one, next| one == next) {
-                let zeros = run[0] && global.is_none();
-                for chunks in run.chunks(if zeros { run.len() } else { CHUNKS_AT_ONCE }) {
-                    let size = Size((chunks.len() * CHUNK_SIZE) as u64).min(buffer.size - done);
+            for run in runs {
+                let mut first = run.start;
+                while first < run.end {
+                    let is_zeros = |index| global.is_none() && prologue.is_zeros(index);
+                    let zeros = is_zeros(first);
+                    let alike = (first..run.end).take_while(|&index| is_zeros(index) == zeros);
+                    let end =
+                        first + alike.take(if zeros { usize::MAX } else { CHUNKS_AT_ONCE }).count();
+                    let (offset, size) = region.bytes_of(&(first..end));
                     if zeros {
-                        self.device.fill(Range::new(*start + done, size), 0)?;
+                        self.device.fill(Range::new(*start + offset, size), 0)?;
                     } else {
                         bytes.resize(size.as_usize(), 0);
-                        let first = done.as_usize() / CHUNK_SIZE;
                         for (index, chunk) in (first..).zip(bytes.chunks_mut(CHUNK_SIZE)) {
                             prologue.read(index, chunk)?;
                         }
                         relocated +=
-                            self.relocation.apply_to_memory(buffer.address + done, &mut bytes);
-                        write(done, &bytes)?;
+                            self.relocation.apply_to_memory(buffer.address + offset, &mut bytes);
+                        write(offset, &bytes)?;
                     }
-                    done += size;
+                    first = end;
                     progress.advance(size.0);
                 }
             }
@@ -137,17 +153,29 @@ impl<'a> Memory<'a> {
     pub fn read(
         &self,
         region: &Region,
+        visit: impl FnMut(Size, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.read_part(region, &region.whole(), visit)
+    }
+
+    /// The same, for some of its chunks.
+    pub fn read_part(
+        &self,
+        region: &Region,
+        runs: &[std::ops::Range<usize>],
         mut visit: impl FnMut(Size, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut bytes = Vec::new();
-        let whole = Range::new(region.start, region.buffer.size);
-        let progress = Progress::bytes("reading back", whole.size);
-        for piece in whole.pieces(Size((CHUNKS_AT_ONCE * CHUNK_SIZE) as u64)) {
-            bytes.resize(piece.size.as_usize(), 0);
-            self.device.read(piece.start, &mut bytes)?;
-            progress.advance(piece.size.0);
-            for (index, chunk) in bytes.chunks_mut(CHUNK_SIZE).enumerate() {
-                visit((piece.start - whole.start) + Size((index * CHUNK_SIZE) as u64), chunk)?;
+        let (mut bytes, progress) =
+            (Vec::new(), Progress::bytes("reading back", region.size_of(runs)));
+        for run in runs {
+            for first in run.clone().step_by(CHUNKS_AT_ONCE) {
+                let (offset, size) = region.bytes_of(&(first..run.end.min(first + CHUNKS_AT_ONCE)));
+                bytes.resize(size.as_usize(), 0);
+                self.read_at(region, offset, &mut bytes)?;
+                progress.advance(size.0);
+                for (index, chunk) in (first..).zip(bytes.chunks_mut(CHUNK_SIZE)) {
+                    visit(Size((index * CHUNK_SIZE) as u64), chunk)?;
+                }
             }
         }
         Ok(())
@@ -155,6 +183,21 @@ impl<'a> Memory<'a> {
 }
 
 impl<'a> Region<'a> {
+    /// All its chunks.
+    pub fn whole(&self) -> Runs {
+        std::iter::once(0..self.buffer.size.as_usize().div_ceil(CHUNK_SIZE)).collect()
+    }
+
+    /// The offset and the size of a run of its chunks.
+    fn bytes_of(&self, run: &std::ops::Range<usize>) -> (Size, Size) {
+        let [start, end] = [run.start, run.end].map(|index| Size((index * CHUNK_SIZE) as u64));
+        (start, end.min(self.buffer.size) - start)
+    }
+
+    fn size_of(&self, runs: &[std::ops::Range<usize>]) -> Size {
+        runs.iter().map(|run| self.bytes_of(run).1).sum()
+    }
+
     fn of_global(
         device: &dyn Device,
         store: &StoreReader,

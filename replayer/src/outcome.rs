@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::element::ElementType;
 use crate::reduce::{Behaviour, Trial};
-use crate::{Expectation, Rules};
+use crate::{Code, Expectation, Rules};
 
 /// How to replay.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ use crate::{Expectation, Rules};
 pub struct Options {
     /// The grid, block and shared memory to launch with.
     pub shape: Shape,
+    /// Other code to run in the place of the recorded kernel.
+    pub image: Option<Code>,
     /// Whether to compare the memory after each repetition with the epilogue.
     pub verify: bool,
     /// What that comparison allows to differ.
@@ -45,6 +47,7 @@ impl Options {
     pub fn new(capture: &Capture) -> Self {
         Self {
             shape: capture.descriptor.shape,
+            image: None,
             verify: false,
             rules: Rules::default(),
             expect: Vec::new(),

@@ -3,7 +3,7 @@
 //! Buffers that must move do so in groups that keep their distances, so a pointer that lies between
 //! two of them stays right whichever it belongs to.
 
-use krec_capture::{Address, Argument, Descriptor, Range, Size, Target};
+use krec_capture::{Address, Argument, BufferId, Descriptor, Range, Size, Target};
 use krec_device::arena::{plans, reserve_first};
 use krec_device::{Device, ErrorKind, Result};
 
@@ -30,9 +30,31 @@ pub struct Placement<'a> {
     allocated: Vec<Address>,
 }
 
+/// Poison beside the buffers.
+pub struct Gap {
+    /// Where it lies now.
+    pub range: Range,
+    /// The buffers that it touches.
+    pub below: Option<BufferId>,
+    pub above: Option<BufferId>,
+}
+
 impl<'a> Placement<'a> {
     /// Finds memory for every buffer, and fills it with poison. With `relocate`, all of them move.
-    pub fn new(device: &'a dyn Device, descriptor: &Descriptor, relocate: bool) -> Result<Self> {
+    pub fn new(
+        device: &'a dyn Device,
+        descriptor: &Descriptor,
+        relocate: bool,
+    ) -> crate::Result<Self> {
+        Self::find(device, descriptor, relocate).map_err(|error| {
+            let size = descriptor.memory_bytes();
+            crate::Error::Machine(format!(
+                "cannot find device memory for {size} of buffers: {error}"
+            ))
+        })
+    }
+
+    fn find(device: &'a dyn Device, descriptor: &Descriptor, relocate: bool) -> Result<Self> {
         let (backed, mapped, reserved, allocated) = Default::default();
         let mut placement = Self { device, backed, mapped, reserved, allocated };
         let granule = device.granule();
@@ -91,9 +113,21 @@ impl<'a> Placement<'a> {
         Ok(placement)
     }
 
-    /// Each recorded range that has memory, in order, and where that starts now.
-    pub fn backed(&self) -> &[(Range, Address)] {
-        &self.backed
+    /// All the poison, in the order of the recorded addresses.
+    pub fn gaps(&self, descriptor: &Descriptor) -> Vec<Gap> {
+        let (mut buffers, mut gaps) = (descriptor.buffers.iter().peekable(), Vec::new());
+        for &(backed, start) in &self.backed {
+            let (mut from, mut below) = (backed.start, None);
+            loop {
+                let above = buffers.next_if(|buffer| backed.contains(buffer.address));
+                let size = above.map_or(backed.end(), |buffer| buffer.address) - from;
+                let range = Range::new(start + (from - backed.start), size);
+                gaps.push(Gap { range, below, above: above.map(|buffer| buffer.id) });
+                let Some(above) = above else { break };
+                (from, below) = (above.range().end(), Some(above.id));
+            }
+        }
+        gaps
     }
 
     /// Where the byte of a captured buffer that was at `recorded` is now.

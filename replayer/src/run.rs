@@ -2,11 +2,12 @@
 
 use std::mem::ManuallyDrop;
 
-use krec_capture::{Capture, Descriptor, Dim3, Size, Status, Symptom, count, printable};
-use krec_device::{Device, ErrorKind, Kernel, Launch};
+use krec_capture::{Capture, Descriptor, Size, Status, Symptom, count};
+use krec_device::ErrorKind;
 
 use crate::memory::Memory;
 use crate::placement::Placement;
+use crate::program::{Source, open_device};
 use crate::reduce::Trial;
 use crate::verify::symptoms::find_non_finite;
 use crate::verify::{Plan, check_epilogue, compare, find_stray_write};
@@ -35,38 +36,29 @@ pub(crate) fn replay_watched(
     let answers = answers::gather(recorded, &options.expect, &options.rules)?;
     let plan = Plan::new(&answers::typed(&options.rules, &answers), recorded)?;
     let store = capture.store()?;
-    let parts = descriptor.image.parts.iter().map(|&part| store.read_blob(part));
-    let parts = parts.collect::<krec_capture::Result<Vec<_>>>()?;
-    let parts: Vec<&[u8]> = parts.iter().map(Vec::as_slice).collect();
+    let source = Source::read(descriptor, &store, options)?;
     if options.verify && has_epilogue {
         check_epilogue(&store, descriptor)?;
     }
 
-    let device =
-        krec_device::open(descriptor.api, options.device, options.timeout.max(COPY_TIMEOUT))?;
-    let declared = declaration(&*device, &parts, descriptor)?;
+    let device = open_device(source.api(), options)?;
+    let program = source.fit(&*device)?;
+    let descriptor = &program.descriptor;
     // The buffers come first, before the driver takes any of their addresses for the image.
-    let placement = Placement::new(&*device, descriptor, options.relocate).map_err(|error| {
-        Error::Machine(format!(
-            "cannot find device memory for {} of buffers: {error}",
-            descriptor.memory_bytes()
-        ))
-    })?;
-    let kernel = device
-        .load(&parts, &descriptor.image.options, &descriptor.kernel)
-        .map_err(|error| cannot_load(&error, &*device, descriptor))?;
+    let placement = Placement::new(&*device, descriptor, options.relocate)?;
+    let kernel = program.load(&*device)?;
     let mut memory = Memory::new(&*device, &store, descriptor, &placement, &*kernel)?;
-    let (launch, in_arguments) = relocated_launch(descriptor, options, &mut memory);
+    let (launch, in_arguments) = program.launch(options.shape, &mut memory);
 
     let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
-    outcome.warnings.extend(memory.handles.warning());
+    outcome.warnings.extend(program.warnings.iter().cloned().chain(memory.handles.warning()));
     if trial.is_some_and(|trial| trial.thorough) {
         outcome.pristine = Trial::pristine(&memory)?;
     }
     for repetition in 0..options.repetitions.get() {
         outcome.relocated_pointers = in_arguments + memory.restore(trial)?;
         watch(Some(&outcome));
-        // SAFETY: `declaration` has checked the arguments against the image.
+        // SAFETY: the program was fitted, which checks the arguments against the image.
         let time = unsafe { kernel.launch(&launch, options.timeout) };
         watch(None);
         match time {
@@ -76,7 +68,7 @@ pub(crate) fn replay_watched(
             }
             Err(error) if error.kind == ErrorKind::Timeout => outcome.ending = Ending::Timeout,
             Err(error) if error.kind == ErrorKind::Refused => {
-                return Err(refused(&error, options, &*kernel, declared.as_ref()));
+                return Err(program.refusal(&error, options.shape, &*kernel));
             }
             Err(error) => return Err(error.into()),
         }
@@ -115,84 +107,6 @@ pub(crate) fn replay_watched(
         outcome.output = Some(save::save(&memory, capture, options.shape, parent)?);
     }
     Ok(outcome.conclude(descriptor, options))
-}
-
-/// The least time that a copy gets: a short `--timeout` is meant for the kernel.
-const COPY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
-
-/// What the image says of the kernel, checked against the recorded arguments. An image that only
-/// the driver can read says nothing; the arguments then have the layout that the driver gave.
-fn declaration(
-    device: &dyn Device,
-    parts: &[&[u8]],
-    descriptor: &Descriptor,
-) -> Result<Option<krec_image::Kernel>> {
-    let elsewhere = device.info().architecture != descriptor.device.architecture;
-    let contents = match device.inspect(parts) {
-        Ok(contents) => contents,
-        Err(error) if error.kind == ErrorKind::WrongArchitecture && elsewhere => {
-            return Err(cannot_load(&error, device, descriptor));
-        }
-        Err(_) => return Ok(None),
-    };
-    let Some(declared) = contents.kernel(&descriptor.kernel) else { return Ok(None) };
-    let recorded: Vec<_> =
-        descriptor.arguments.iter().map(|argument| argument.bytes.len()).collect();
-    let wanted: Vec<_> = declared.parameters.iter().map(|parameter| parameter.size).collect();
-    if recorded != wanted {
-        return Err(Error::Input(format!(
-            "it is damaged: its arguments have {recorded:?} bytes, and the kernel takes {wanted:?}"
-        )));
-    }
-    Ok(Some(declared.clone()))
-}
-
-fn relocated_launch(
-    descriptor: &Descriptor,
-    options: &Options,
-    memory: &mut Memory,
-) -> (Launch, u64) {
-    let (mut arguments, mut attributes) =
-        (descriptor.arguments.clone(), descriptor.attributes.clone());
-    let relocated = memory.relocation.apply_to_arguments(&mut arguments)
-        + memory.handles.apply_to_arguments(&mut arguments);
-    for address in attributes.iter_mut().filter_map(|attribute| attribute.address.as_mut()) {
-        *address = memory.relocation.apply(*address);
-    }
-    (Launch { shape: options.shape, arguments, attributes }, relocated)
-}
-
-fn cannot_load(error: &krec_device::Error, device: &dyn Device, descriptor: &Descriptor) -> Error {
-    let (then, now) = (printable(&descriptor.device.architecture, 40), &device.info().architecture);
-    match error.kind {
-        ErrorKind::WrongArchitecture => Error::Machine(format!(
-            "it was recorded on {then}, and its image has no code for this device's {now}"
-        )),
-        ErrorKind::NotFound => Error::Input(format!(
-            "it is damaged: its image has no kernel {}",
-            printable(&descriptor.kernel, 100)
-        )),
-        _ => Error::Machine(format!(
-            "the driver cannot load its image, recorded on {then}, for {now}: {error}"
-        )),
-    }
-}
-
-fn refused(
-    error: &krec_device::Error,
-    options: &Options,
-    kernel: &dyn Kernel,
-    declared: Option<&krec_image::Kernel>,
-) -> Error {
-    let required = declared.and_then(|kernel| kernel.required_block).map(Dim3);
-    let reason = (required.filter(|&required| required != options.shape.block))
-        .map(|required| format!("the kernel was compiled for a block of exactly {required}"))
-        .or_else(|| kernel.limits().ok()?.broken_by(options.shape));
-    Error::Shape(format!(
-        "the device refuses {}: {}",
-        options.shape,
-        reason.unwrap_or(error.to_string())
-    ))
 }
 
 impl Outcome {

@@ -110,9 +110,9 @@ impl<'a> Data<'a> {
         for buffer in self.addressed() {
             let mut prologue = Prologue::open(self.store, buffer, trial)?;
             let pieces = buffer.range().pieces(Size(CHUNK_SIZE as u64)).enumerate();
-            for ((index, piece), is_zeros) in pieces.zip(prologue.are_zeros()) {
+            for (index, piece) in pieces {
                 progress.advance(piece.size.0);
-                if !is_zeros {
+                if !prologue.is_zeros(index) {
                     chunk.resize(piece.size.as_usize(), 0);
                     prologue.read(index, &mut chunk)?;
                     let values = piece.start.words(&chunk).map(|(_, value)| value);

@@ -45,12 +45,8 @@ impl<'a> Prologue<'a> {
         Ok(Self { before, edits: Some(edits) })
     }
 
-    /// For each chunk, whether it is known to be zeros without being read.
-    pub fn are_zeros(&self) -> Vec<bool> {
-        (0..self.before.hashes().len()).map(|index| self.is_zeros(index)).collect()
-    }
-
-    fn is_zeros(&self, index: usize) -> bool {
+    /// Whether the chunk at `index` is known to be zeros without being read.
+    pub fn is_zeros(&self, index: usize) -> bool {
         let (hash, bytes) = (self.before.hashes()[index], chunk_bytes(index));
         let Some(edits) = &self.edits else { return hash == Hash::ZEROS };
         edits.fillers.iter().all(|(it, _)| it.end <= bytes.start || bytes.end <= it.start)

@@ -166,7 +166,6 @@ impl Trial {
                 prologue.read(index, given)?;
             }
             if !was_written && (!looks || output == given) {
-                tally.add(output, output);
                 continue;
             }
             let (before, after) = (before.chunk(index)?, after.chunk(index)?);
@@ -186,6 +185,7 @@ impl Trial {
                     output.copy_from_slice(now);
                 }
             }
+            tally.skip_to(offset);
             tally.add(after, output);
             if tally.mismatch.is_some() {
                 return Ok(false);

@@ -8,13 +8,13 @@ pub mod tally;
 use std::hash::Hasher;
 
 use krec_capture::store::{CHUNK_SIZE, Hash, StoreReader};
-use krec_capture::{Argument, BufferId, Descriptor, Expected, Range, Size, Status};
+use krec_capture::{Argument, BufferId, Descriptor, Expected, Size, Status};
 
 pub use self::plan::Plan;
 use self::tally::Tally;
 use crate::answers::Answer;
-use crate::memory::{Memory, Region};
-use crate::placement::{POISON, Placement};
+use crate::memory::{Memory, Region, Runs};
+use crate::placement::{Gap, POISON, Placement};
 use crate::{Deviation, Mismatch, Outcome, PointedBy, Result};
 
 /// Reads what only the epilogue holds. A replay that matches needs just its hashes, and so would
@@ -81,34 +81,76 @@ pub fn compare(
     plan: Option<&Plan>,
     outcome: &mut Outcome,
 ) -> Result<()> {
-    let mut findings = Findings::default();
-    for answer in answers {
-        let region = memory.region(answer.expected.buffer);
-        let read = |offset, bytes: &mut [u8]| memory.read_at(region, offset, bytes);
-        findings.add(symptoms::compare_answer(answer, descriptor, memory.store, read)?);
-    }
+    let mut findings = compare_answers(memory, descriptor, answers)?;
     if !answers.is_empty() && outcome.wrong_answers.as_ref().is_none_or(Vec::is_empty) {
         outcome.wrong_answers = Some(findings.mismatches.clone());
     }
     let Some(plan) = plan else { return Ok(()) };
     for region in memory.regions.iter().filter(|_| descriptor.status == Status::Complete) {
-        let whole = compare_region(memory, descriptor, region, plan, &[])?;
+        let compare = |answered: &_| {
+            compare_region(memory, descriptor, region, &region.whole(), plan, answered)
+        };
+        let whole = compare(&[])?;
         *outcome.matches_recording.get_or_insert(true) &= whole.mismatches.is_empty();
-        let here = answers.iter().map(|it| &it.expected).filter(|it| it.buffer == region.buffer.id);
-        findings.add(match &here.map(Expected::bytes).collect::<Vec<_>>()[..] {
+        findings.add(match &answered(answers, region)[..] {
             [] => whole,
-            answered => compare_region(memory, descriptor, region, plan, answered)?,
+            answered => compare(answered)?,
         });
     }
     findings.add_to(outcome);
     Ok(())
 }
 
-/// Compares a region with its epilogue, but for the bytes that are `answered`.
+/// Verifies the right answers, and the chunks that `runs` gives of each region. Without an epilogue
+/// there are only the answers.
+pub fn mismatches_within(
+    memory: &Memory,
+    descriptor: &Descriptor,
+    answers: &[Answer],
+    plan: &Plan,
+    runs: &dyn Fn(&Region) -> Runs,
+) -> Result<Vec<Mismatch>> {
+    let mut findings = compare_answers(memory, descriptor, answers)?;
+    for region in memory.regions.iter().filter(|_| descriptor.status == Status::Complete) {
+        if let runs @ [_, ..] = &runs(region)[..] {
+            findings.add(compare_region(
+                memory,
+                descriptor,
+                region,
+                runs,
+                plan,
+                &answered(answers, region),
+            )?);
+        }
+    }
+    Ok(findings.mismatches)
+}
+
+fn compare_answers(
+    memory: &Memory,
+    descriptor: &Descriptor,
+    answers: &[Answer],
+) -> Result<Findings> {
+    let mut findings = Findings::default();
+    for answer in answers {
+        let region = memory.region(answer.expected.buffer);
+        let read = |offset, bytes: &mut [u8]| memory.read_at(region, offset, bytes);
+        findings.add(symptoms::compare_answer(answer, descriptor, memory.store, read)?);
+    }
+    Ok(findings)
+}
+
+fn answered(answers: &[Answer], region: &Region) -> Vec<std::ops::Range<u64>> {
+    let here = answers.iter().map(|it| &it.expected).filter(|it| it.buffer == region.buffer.id);
+    here.map(Expected::bytes).collect()
+}
+
+/// Compares some chunks of a region with its epilogue, but for the bytes that are `answered`.
 fn compare_region(
     memory: &Memory,
     descriptor: &Descriptor,
     region: &Region,
+    runs: &[std::ops::Range<usize>],
     plan: &Plan,
     answered: &[std::ops::Range<u64>],
 ) -> Result<Findings> {
@@ -116,7 +158,8 @@ fn compare_region(
     let mut tally = Tally::new(buffer.id, region.global, plan.spans(buffer.id));
     let mut epilogue = memory.store.open_blob(buffer.after())?;
     let back = memory.relocation.reversed();
-    memory.read(region, |offset, replayed| {
+    memory.read_part(region, runs, |offset, replayed| {
+        tally.skip_to(offset);
         let index = offset.as_usize() / CHUNK_SIZE;
         if Hash::of(replayed) == epilogue.hashes()[index] {
             tally.add(replayed, replayed);
@@ -165,30 +208,23 @@ pub fn find_stray_write(
     descriptor: &Descriptor,
     placement: &Placement,
 ) -> Result<Option<String>> {
-    let (mut buffers, mut bytes) = (descriptor.buffers.iter().peekable(), Vec::new());
-    for &(backed, start) in placement.backed() {
-        let (mut from, mut below) = (backed.start, None);
-        loop {
-            let above = buffers.next_if(|buffer| backed.contains(buffer.address));
-            let around = Range::between(from, above.map_or(backed.end(), |buffer| buffer.address));
-            for piece in around.pieces(Size::mib(4)) {
-                bytes.resize(piece.size.as_usize(), 0);
-                memory.device.read(start + (piece.start - backed.start), &mut bytes)?;
-                let Some(at) = bytes.iter().position(|&byte| byte != POISON) else { continue };
-                let at = piece.start + Size(at as u64);
-                let place = match (below, above) {
-                    (Some(id), _) => format!("{} bytes past the end of buffer {id}", (at - from).0),
-                    (None, Some(above)) => {
-                        format!("{} bytes before buffer {}", (above.address - at).0, above.id)
-                    }
-                    (None, None) => format!("at {at}"),
-                };
-                return Ok(Some(format!(
-                    "the kernel wrote outside the captured buffers, first {place}"
-                )));
-            }
-            let Some(above) = above else { break };
-            (from, below) = (above.range().end(), Some(above.id));
+    let mut bytes = Vec::new();
+    for Gap { range, below, above } in placement.gaps(descriptor) {
+        for piece in range.pieces(Size::mib(4)) {
+            bytes.resize(piece.size.as_usize(), 0);
+            memory.device.read(piece.start, &mut bytes)?;
+            let Some(at) = bytes.iter().position(|&byte| byte != POISON) else { continue };
+            let at = piece.start + Size(at as u64);
+            let place = match (below, above) {
+                (Some(id), _) => {
+                    format!("{} bytes past the end of buffer {id}", (at - range.start).0)
+                }
+                (None, Some(id)) => format!("{} bytes before buffer {id}", (range.end() - at).0),
+                (None, None) => format!("at {at}"),
+            };
+            return Ok(Some(format!(
+                "the kernel wrote outside the captured buffers, first {place}"
+            )));
         }
     }
     Ok(None)

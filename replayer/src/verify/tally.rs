@@ -47,6 +47,14 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// Passes over the chunks before `offset`, in which the sides are the same.
+    pub fn skip_to(&mut self, offset: Size) {
+        if offset.0 > self.next {
+            self.next = offset.0;
+            (self.recorded, self.replayed) = (vec![0; OVERLAP], vec![0; OVERLAP]);
+        }
+    }
+
     /// Takes the next chunk, as each side has it.
     pub fn add(&mut self, recorded: &[u8], replayed: &[u8]) {
         let chunk = self.next..self.next + recorded.len() as u64;

@@ -5,6 +5,7 @@ mod choose;
 mod diff;
 mod disclosure_text;
 mod doctor;
+mod elsewhere;
 mod exit;
 mod export;
 mod extract;
@@ -20,6 +21,7 @@ mod show;
 mod spare;
 mod supervise;
 mod tolerances;
+mod tune;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,6 +46,8 @@ enum Verb {
     List(list::Arguments),
     /// Run captured launches again, in their own shape or another
     Replay(Box<replay::Arguments>),
+    /// Find the fastest launch shape that gives the same answer
+    Tune(Box<tune::Arguments>),
     /// Explain one capture, as text, Markdown or an HTML page
     Show(Box<show::Arguments>),
     /// Compare memory: before against after, or one output against another
@@ -71,6 +75,7 @@ fn main() -> ExitCode {
         Verb::Record(arguments) => record::run(arguments),
         Verb::List(arguments) => list::run(&arguments),
         Verb::Replay(arguments) => replay::run(&arguments),
+        Verb::Tune(arguments) => tune::run(&arguments),
         Verb::Show(arguments) => show::run(&arguments),
         Verb::Diff(arguments) => diff::run(&arguments),
         Verb::Extract(arguments) => extract::run(&arguments),

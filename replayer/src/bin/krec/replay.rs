@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use krec_capture::{Capture, DeviceInfo, Difference, Dim3, NonFinite, Shape, Size};
-use krec_replay::{
-    Deviation, Diagnosis, Ending, Error, Expectation, Mismatch, Options, Outcome, Worker,
-};
+use krec_replay::{Deviation, Diagnosis, Ending, Error, Expectation, Mismatch, Options, Outcome};
 use serde::Serialize;
 
 use crate::choose::Choice;
+use crate::elsewhere::Elsewhere;
 use crate::exit::{Exit, Failure, print, print_json, say};
 use crate::outcome_text;
 use crate::tolerances::Tolerances;
@@ -65,6 +64,8 @@ pub struct Arguments {
     /// Print a JSON array
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    elsewhere: Elsewhere,
     #[command(flatten)]
     tolerances: Tolerances,
 }
@@ -137,8 +138,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     if let Some(sentence) = arguments.choice.explain_empty(&chosen) {
         return Err(Failure::usage(sentence));
     }
-    // This name lasts even if the file is replaced meanwhile.
-    let worker = Worker::new("/proc/self/exe");
+    let worker = arguments.elsewhere.one()?;
     let (mut exit, mut entries) = (chosen.exit, Vec::new());
     for capture in &chosen.captures {
         let options = arguments.options(capture);

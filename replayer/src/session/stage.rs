@@ -1,0 +1,242 @@
+//! A session in the process that has the device.
+
+use std::time::Duration;
+
+use krec_capture::{Address, Capture, Descriptor, Dim3, Range, Size, Status, count};
+use krec_device::{Device, ErrorKind, Kernel, Launch};
+
+use super::scope::Scope;
+use super::{About, Attempt, Loaded, Tried, Verdict};
+use crate::answers::{self, Answer};
+use crate::memory::{Memory, Region};
+use crate::placement::Placement;
+use crate::program::{self, Program};
+use crate::verify::{Plan, check_epilogue, mismatches_within};
+use crate::{Code, Error, Mismatch, Options, Result};
+
+/// More than the last-level cache of any GPU: an MI300X has 256 MiB.
+const FLUSH: Size = Size::mib(512);
+/// How much of what wrong launches wrote stays in scope, so that it need not be found again.
+const REMEMBERED: Size = Size::mib(16);
+/// A kernel that writes somewhere new this many times over is not steady enough to judge.
+const PASSES: usize = 8;
+
+pub struct Stage<'a> {
+    descriptor: &'a Descriptor,
+    device: &'a dyn Device,
+    placement: &'a Placement<'a>,
+    plan: Plan,
+    answers: Vec<Answer>,
+    timeout: Duration,
+    images: Vec<Image<'a>>,
+    /// The image whose pointers are in memory, and whether it has any there.
+    current: Option<(usize, bool)>,
+    /// What the recorded launch needs restored, and that with what has been added to it.
+    least: Scope,
+    scope: Scope,
+    flusher: Option<Address>,
+}
+
+struct Image<'a> {
+    program: &'a Program,
+    kernel: &'a dyn Kernel,
+    memory: Memory<'a>,
+    launch: Launch,
+}
+
+/// How a batch ended.
+pub enum Batch {
+    /// Every attempt has a verdict. `strayed` says that some wrote where the recording had not.
+    Done { tried: Vec<Tried>, strayed: bool },
+    /// The last attempt that was started faulted or hung, and the device is lost.
+    Lost(Tried),
+}
+
+/// Loads everything, and lets `work` use it. It is never unloaded, as a kernel may still be running.
+pub fn with<T>(
+    capture: &Capture,
+    options: &Options,
+    images: &[Option<Code>],
+    work: impl FnOnce(About, &mut Stage) -> T,
+) -> Result<T> {
+    let (descriptor, store) = (&capture.descriptor, capture.store()?);
+    let answers = answers::gather(descriptor, &options.expect, &options.rules)?;
+    if descriptor.status != Status::Complete
+        && (answers.is_empty() || descriptor.status == Status::NoMemory)
+    {
+        let status = descriptor.status;
+        return Err(Error::Input(format!(
+            "a capture that is {status} has nothing to verify against"
+        )));
+    }
+    let plan = Plan::new(&answers::typed(&options.rules, &answers), descriptor)?;
+    check_epilogue(&store, descriptor)?;
+    let each = images.iter().map(|image| Options { image: image.clone(), ..options.clone() });
+    let sources = each
+        .map(|it| program::Source::read(descriptor, &store, &it))
+        .collect::<Result<Vec<_>>>()?;
+    let Some(api) = sources.first().map(program::Source::api) else {
+        return Err(Error::Input("a session needs an image".into()));
+    };
+    if let Some(other) = sources.iter().map(program::Source::api).find(|&other| other != api) {
+        return Err(Error::Input(format!(
+            "one image is for {api} and another for {other}; try them apart"
+        )));
+    }
+    let device = program::open_device(api, options)?;
+    let programs = sources.into_iter().map(|it| it.fit(&*device)).collect::<Result<Vec<_>>>()?;
+    let placement = Placement::new(&*device, descriptor, options.relocate)?;
+    let kernels = programs.iter().map(|it| it.load(&*device)).collect::<Result<Vec<_>>>()?;
+
+    let mut about = About {
+        device: device.info().clone(),
+        kernels: Vec::new(),
+        warnings: descriptor.warnings.clone(),
+    };
+    let mut images = Vec::new();
+    for (program, kernel) in programs.iter().zip(&kernels) {
+        let mut memory = Memory::new(&*device, &store, &program.descriptor, &placement, &**kernel)?;
+        let (launch, _) = program.launch(program.descriptor.shape, &mut memory);
+        about.warnings.extend(program.warnings.iter().cloned().chain(memory.handles.warning()));
+        about.kernels.push(Loaded {
+            name: program.descriptor.kernel.clone(),
+            shape: program.descriptor.shape,
+            limits: kernel.limits()?,
+            required_block: program.declared.as_ref().and_then(|it| it.required_block).map(Dim3),
+        });
+        images.push(Image { program, kernel: &**kernel, memory, launch });
+    }
+    let least = Scope::new(&images[0].memory, &plan, &answers)?;
+    let mut stage = Stage {
+        descriptor,
+        device: &*device,
+        placement: &placement,
+        plan,
+        answers,
+        timeout: options.timeout,
+        images,
+        current: None,
+        scope: least.clone(),
+        least,
+        flusher: None,
+    };
+    let result = work(about, &mut stage);
+    std::mem::forget(stage);
+    std::mem::forget((kernels, placement));
+    std::mem::forget(device);
+    Ok(result)
+}
+
+impl Stage<'_> {
+    /// `watch` gets the index of each attempt before its launch, and `None` after it.
+    pub fn run(
+        &mut self,
+        attempts: &[Attempt],
+        watch: &mut dyn FnMut(Option<usize>),
+    ) -> Result<Batch> {
+        if let Some(attempt) = attempts.iter().find(|attempt| attempt.image >= self.images.len()) {
+            return Err(Error::Input(format!("the session has no image {}", attempt.image)));
+        }
+        let verifies = attempts.iter().any(|attempt| attempt.verify);
+        for pass in 0..PASSES {
+            let (mut tried, mut grew) = (Vec::new(), false);
+            for (index, attempt) in attempts.iter().enumerate() {
+                grew |= self.prepare(attempt, verifies)?;
+                let one =
+                    self.launch(attempt, &mut |running| watch(Some(index).filter(|_| running)))?;
+                if matches!(one.verdict, Verdict::Fault | Verdict::Timeout) {
+                    return Ok(Batch::Lost(one));
+                }
+                tried.push(one);
+            }
+            if !(verifies && self.grow()? | grew) {
+                self.shrink()?;
+                return Ok(Batch::Done { tried, strayed: pass > 0 });
+            }
+        }
+        let reason = "a launch of its batch writes to other memory each time";
+        let tried = attempts.iter().map(|_| Tried::failed(Verdict::Mismatch, reason.into()));
+        Ok(Batch::Done { tried: tried.collect(), strayed: true })
+    }
+
+    fn grow(&mut self) -> Result<bool> {
+        let Some((image, _)) = self.current else { return Ok(false) };
+        self.scope.grow(&self.images[image].memory, self.descriptor, self.placement)
+    }
+
+    /// One shape that writes all over must not slow all later ones.
+    fn shrink(&mut self) -> Result<()> {
+        if let Some((image, _)) =
+            self.current.filter(|_| self.scope.size() > self.least.size() + REMEMBERED)
+        {
+            self.scope.restore(&self.images[image].memory)?;
+            self.scope = self.least.clone();
+        }
+        Ok(())
+    }
+
+    /// Restores the prologue for `attempt`, and says whether the scope had to grow first.
+    fn prepare(&mut self, attempt: &Attempt, verifies: bool) -> Result<bool> {
+        // Each image has globals of its own, and memory may point to them.
+        let reloads =
+            self.current.is_none_or(|(image, has_pointers)| image != attempt.image && has_pointers);
+        let grew = reloads && verifies && self.grow()?;
+        let memory = &self.images[attempt.image].memory;
+        self.scope.restore(memory)?;
+        let has_pointers = match self.current {
+            Some((_, has_pointers)) if !reloads => has_pointers,
+            _ => memory.restore(None)? > 0,
+        };
+        self.current = Some((attempt.image, has_pointers));
+        if attempt.flush {
+            let flusher = self.flusher.map_or_else(|| self.device.allocate(FLUSH), Ok)?;
+            self.device.fill(Range::new(*self.flusher.insert(flusher), FLUSH), 0)?;
+        }
+        Ok(grew)
+    }
+
+    fn launch(&mut self, attempt: &Attempt, running: &mut dyn FnMut(bool)) -> Result<Tried> {
+        let Image { program, kernel, memory, launch } = &mut self.images[attempt.image];
+        launch.shape = attempt.shape;
+        running(true);
+        // SAFETY: the program was fitted, which checks the arguments against the image.
+        let time = unsafe { kernel.launch(launch, self.timeout) };
+        running(false);
+        let time_ns = match time {
+            Ok(time) => Some(time.as_nanos() as u64),
+            Err(error) => {
+                return match error.kind {
+                    ErrorKind::Fault => Ok(Tried::failed(Verdict::Fault, error.message)),
+                    ErrorKind::Timeout => Ok(timed_out(self.timeout)),
+                    ErrorKind::Refused => {
+                        let reason = program.refusal(&error, attempt.shape, *kernel);
+                        Ok(Tried::failed(Verdict::Invalid, reason.to_string()))
+                    }
+                    _ => Err(error.into()),
+                };
+            }
+        };
+        memory.handles.after_launch()?;
+        let mut tried = Tried { verdict: Verdict::Ok, time_ns, reason: None, only_stray: false };
+        if attempt.verify {
+            let runs = |region: &Region| self.scope.runs(region);
+            let wrong =
+                mismatches_within(memory, &program.descriptor, &self.answers, &self.plan, &runs)?;
+            tried.only_stray = wrong.is_empty() && self.scope.has_stray_write(memory)?;
+            let stray = tried.only_stray.then(|| "it writes outside the captured buffers".into());
+            tried.reason = wrong.first().map(describe).or(stray);
+            tried.verdict = if tried.reason.is_some() { Verdict::Mismatch } else { Verdict::Ok };
+        }
+        Ok(tried)
+    }
+}
+
+pub fn timed_out(timeout: Duration) -> Tried {
+    Tried::failed(Verdict::Timeout, format!("it was still running after {timeout:?}"))
+}
+
+fn describe(Mismatch { buffer, pointed_by, offset, bytes, .. }: &Mismatch) -> String {
+    let argument = pointed_by.argument.map(|it| format!(" (argument {it})")).unwrap_or_default();
+    let bytes = count(bytes.0, "byte differs", "bytes differ");
+    format!("{bytes} in buffer {buffer}{argument}, the first at offset {}", offset.0)
+}

@@ -1,0 +1,1 @@
+//! Replay with other code or arguments.
