@@ -1,7 +1,8 @@
 //! Runs a captured launch again, alone, and says what came of it.
 //!
 //! [`replay`] does so in this process, which a faulting kernel leaves unable to use the GPU again.
-//! [`Worker`] does the same in a child process, so that a fault or a hang costs one attempt.
+//! [`Worker`] does the same in a child process, so that a fault or a hang costs one attempt. It is a
+//! [`Replayer`], as another machine is too.
 //!
 //! ```no_run
 //! use krec_capture::{Capture, Dim3};
@@ -15,6 +16,14 @@
 //! println!("verified: {:?}, in {:?} ns", outcome.verified, outcome.times_ns);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | to | use |
+//! | --- | --- |
+//! | make many launches on memory that is loaded once | [`session`]; `examples/search.rs` drives one |
+//! | sweep launch shapes, and time them fairly | [`tune`] |
+//! | do either on another machine | [`remote`] |
+//! | read and compare memory with no GPU | [`inspect`] |
+//! | make a bug report | [`report`], [`reduce`], [`export`] |
 
 mod answers;
 mod diagnose;

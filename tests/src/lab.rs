@@ -168,6 +168,13 @@ impl Lab {
         command
     }
 
+    /// An example of the replay library, set to run in the lab. Skips the case away from the
+    /// simulated device, where there may be no cargo to build it.
+    pub fn example(&self, name: &str) -> Command {
+        self.needs_simulator();
+        self.command(setup::example(name))
+    }
+
     /// Runs `krec`.
     pub fn krec(&self, arguments: &str) -> Run {
         Run::of(&mut self.krec_command(arguments))

@@ -59,14 +59,24 @@ pub(crate) fn product() -> &'static Path {
         if let Some(folder) = folder_from("HARNESS_BIN") {
             return Ok(folder);
         }
-        let folder = profile_folder();
-        let name = folder.file_name().expect("a profile has a name");
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        cargo.args(["build", "-p", "krec", "-p", "krec-shim", "--profile"]);
-        prepare(cargo.arg(if name == "debug" { "dev".as_ref() } else { name }))?;
-        Ok(folder)
+        build(&[])
     });
     prepared(&FOLDER).as_path()
+}
+
+/// The path of one of the replay library's examples.
+pub(crate) fn example(name: &str) -> PathBuf {
+    prepared(&build(&["--example", name])).join("examples").join(name)
+}
+
+/// Builds some of the product in the test's own profile, and returns that profile's folder.
+fn build(targets: &[&str]) -> Result<PathBuf, String> {
+    let folder = profile_folder();
+    let name = folder.file_name().expect("a profile has a name");
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(["build", "-p", "krec", "-p", "krec-shim"]).args(targets).arg("--profile");
+    prepare(cargo.arg(if name == "debug" { "dev".as_ref() } else { name }))?;
+    Ok(folder)
 }
 
 /// The path of a test program. Skips the case if that program could not be built.
