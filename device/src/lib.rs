@@ -11,6 +11,7 @@ pub mod handles;
 pub mod hip;
 pub mod host;
 pub mod level_zero;
+pub mod porting;
 mod sharing;
 pub mod streams;
 mod table;

@@ -53,7 +53,7 @@ pub use diagnose::{Cause, Diagnosis};
 pub use error::{Error, Result};
 pub use krec_capture::element;
 pub use outcome::{Deviation, Ending, Mismatch, Options, Outcome, PointedBy, WrongElement};
-pub use program::Code;
+pub use program::{Changed, Code, Scalar};
 pub use replayer::Replayer;
 pub use run::replay;
 pub use verify::rules::{Bound, Place, Rule, Rules, Steps};

@@ -25,6 +25,32 @@ pub struct Memory<'a> {
     pub regions: Vec<Region<'a>>,
     pub relocation: Relocation,
     pub handles: Handles<'a>,
+    pub warnings: Vec<String>,
+    /// Each piece of the image's own globals, with its initial bytes unless they are zeros.
+    own: Vec<(Range, Option<Vec<u8>>)>,
+    _stand_ins: StandIns<'a>,
+}
+
+/// Where the globals differ from the recorded ones, as they may in another image.
+#[derive(Default)]
+pub struct Homes {
+    /// The recorded globals that the image's do not receive. Each gets memory apart, where it is
+    /// restored and compared. Pointers to it lead there too, unless an address is given for them.
+    pub apart: HashMap<BufferId, Option<Address>>,
+    /// The image's globals that start each launch as the loader left them.
+    pub own: Vec<Range>,
+    pub warnings: Vec<String>,
+}
+
+struct StandIns<'a> {
+    device: &'a dyn Device,
+    starts: Vec<Address>,
+}
+
+impl Drop for StandIns<'_> {
+    fn drop(&mut self) {
+        self.starts.iter().for_each(|&start| _ = self.device.free(start));
+    }
 }
 
 /// A buffer or a global, and where it is now.
@@ -49,6 +75,7 @@ impl<'a> Memory<'a> {
         descriptor: &'a Descriptor,
         placement: &Placement,
         kernel: &'a dyn Kernel,
+        Homes { apart, own, mut warnings }: Homes,
     ) -> Result<Self> {
         let placed = |buffer: &'a Buffer| Region {
             buffer,
@@ -57,13 +84,20 @@ impl<'a> Memory<'a> {
             slots: Vec::new(),
         };
         let mut regions: Vec<_> = descriptor.buffers.iter().map(placed).collect();
-        for global in &descriptor.globals {
-            regions.push(Region::of_global(device, store, kernel, global)?);
+        let mut stand_ins = StandIns { device, starts: Vec::new() };
+        for global @ Global { name, buffer, .. } in &descriptor.globals {
+            regions.push(if apart.contains_key(&buffer.id) {
+                let start = device.allocate(buffer.size)?;
+                stand_ins.starts.push(start);
+                Region { buffer, global: Some(name), start, slots: Vec::new() }
+            } else {
+                Region::of_global(device, store, kernel, global)?
+            });
         }
         let moved = |region: &Region| Move {
             id: region.buffer.id,
             from: region.buffer.range(),
-            to: region.start,
+            to: apart.get(&region.buffer.id).copied().flatten().unwrap_or(region.start),
         };
         let slots = regions.iter().flat_map(|region| &region.slots);
         let loaded: HashMap<_, _> = slots.map(|slot| (slot.recorded, slot.loaded)).collect();
@@ -75,7 +109,24 @@ impl<'a> Memory<'a> {
             start: handles.twin(array.buffer.id),
             slots: Vec::new(),
         }));
-        Ok(Self { device, store, regions, relocation, handles })
+        warnings.extend(handles.warning());
+        let initial = |piece: Range| {
+            let mut bytes = vec![0; piece.size.as_usize()];
+            device.read(piece.start, &mut bytes)?;
+            Ok((piece, bytes.iter().any(|&byte| byte != 0).then_some(bytes)))
+        };
+        let own = own.iter().flat_map(|range| range.pieces(Size::mib(4))).map(initial);
+        let own = own.collect::<Result<_>>()?;
+        Ok(Self {
+            device,
+            store,
+            regions,
+            relocation,
+            handles,
+            warnings,
+            own,
+            _stand_ins: stand_ins,
+        })
     }
 
     /// The region of a buffer that the capture holds.
@@ -133,6 +184,11 @@ impl<'a> Memory<'a> {
             for slot in slots {
                 write(slot.offset, &slot.loaded.0.to_le_bytes())?;
             }
+        }
+        for (piece, initial) in &self.own {
+            bytes.clear();
+            bytes.resize(piece.size.as_usize(), 0);
+            self.update(piece.start, initial.as_ref().unwrap_or(&bytes))?;
         }
         Ok(relocated + self.handles.before_launch()?)
     }

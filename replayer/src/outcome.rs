@@ -4,12 +4,12 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use krec_capture::{BufferId, Capture, DeviceInfo, NonFinite, Shape, Size};
+use krec_capture::{Api, BufferId, Capture, DeviceInfo, NonFinite, Shape, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::element::ElementType;
 use crate::reduce::{Behaviour, Trial};
-use crate::{Code, Expectation, Rules};
+use crate::{Changed, Code, Expectation, Rules, Scalar};
 
 /// How to replay.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,8 +17,10 @@ use crate::{Code, Expectation, Rules};
 pub struct Options {
     /// The grid, block and shared memory to launch with.
     pub shape: Shape,
-    /// Other code to run in the place of the recorded kernel.
+    /// Other code to run in the place of the recorded kernel. See [`use_image`](Self::use_image).
     pub image: Option<Code>,
+    /// New values for scalar arguments.
+    pub set: Vec<Scalar>,
     /// Whether to compare the memory after each repetition with the epilogue.
     pub verify: bool,
     /// What that comparison allows to differ.
@@ -48,6 +50,7 @@ impl Options {
         Self {
             shape: capture.descriptor.shape,
             image: None,
+            set: Vec::new(),
             verify: false,
             rules: Rules::default(),
             expect: Vec::new(),
@@ -60,6 +63,13 @@ impl Options {
             quiet: false,
         }
     }
+
+    /// Sets `image`. If that is another capture, `shape` gets its block and shared memory.
+    pub fn use_image(&mut self, code: Code) -> crate::Result<()> {
+        self.shape = code.shape(self.shape)?;
+        self.image = Some(code);
+        Ok(())
+    }
 }
 
 /// What came of a replay.
@@ -68,6 +78,12 @@ impl Options {
 pub struct Outcome {
     /// Where it ran.
     pub device: DeviceInfo,
+    /// The interface of that device, which is the image's.
+    pub api: Api,
+    /// The name in the image of the kernel that ran.
+    pub entry: String,
+    /// The scalars that were not as recorded.
+    pub changed: Vec<Changed>,
     /// How the last launch ended.
     pub ending: Ending,
     /// The device's time for each repetition that finished.

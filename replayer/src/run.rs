@@ -1,13 +1,10 @@
 //! One replay, from the capture on disk to its outcome.
 
-use std::mem::ManuallyDrop;
-
 use krec_capture::{Capture, Descriptor, Size, Status, Symptom, count};
 use krec_device::ErrorKind;
 
-use crate::memory::Memory;
 use crate::placement::Placement;
-use crate::program::{Source, open_device};
+use crate::program::{Program, Source, open_device};
 use crate::reduce::Trial;
 use crate::verify::symptoms::find_non_finite;
 use crate::verify::{Plan, check_epilogue, compare, find_stray_write};
@@ -47,11 +44,11 @@ pub(crate) fn replay_watched(
     // The buffers come first, before the driver takes any of their addresses for the image.
     let placement = Placement::new(&*device, descriptor, options.relocate)?;
     let kernel = program.load(&*device)?;
-    let mut memory = Memory::new(&*device, &store, descriptor, &placement, &*kernel)?;
+    let mut memory = program.memory(&*device, &store, &placement, &*kernel)?;
     let (launch, in_arguments) = program.launch(options.shape, &mut memory);
 
-    let mut outcome = Outcome::before_launch(device.info().clone(), descriptor);
-    outcome.warnings.extend(program.warnings.iter().cloned().chain(memory.handles.warning()));
+    let mut outcome = Outcome::before_launch(device.info().clone(), &program);
+    outcome.warnings.extend(program.warnings.iter().chain(&memory.warnings).cloned());
     if trial.is_some_and(|trial| trial.thorough) {
         outcome.pristine = Trial::pristine(&memory)?;
     }
@@ -75,7 +72,8 @@ pub(crate) fn replay_watched(
         if outcome.ending != Ending::Finished {
             // Freeing memory or unloading code would wait for a kernel that is still running.
             std::mem::forget(memory);
-            let _ = ManuallyDrop::new((placement, kernel));
+            std::mem::forget((placement, kernel));
+            std::mem::forget(device);
             return Ok(outcome.conclude(descriptor, options));
         }
         memory.handles.after_launch()?;
@@ -110,9 +108,13 @@ pub(crate) fn replay_watched(
 }
 
 impl Outcome {
-    fn before_launch(device: krec_capture::DeviceInfo, descriptor: &Descriptor) -> Self {
+    fn before_launch(device: krec_capture::DeviceInfo, program: &Program) -> Self {
+        let descriptor = &program.descriptor;
         Self {
             device,
+            api: descriptor.api,
+            entry: descriptor.kernel.clone(),
+            changed: program.changed.clone(),
             ending: Ending::Finished,
             times_ns: Vec::new(),
             verified: None,
@@ -147,11 +149,12 @@ impl Outcome {
         });
         let new_fault = faulted && descriptor.symptom != Some(Symptom::Fault);
         if new_fault {
-            self.warnings.push(
-                "the recorded launch did not fault; if the kernel uses memory that was not \
+            let is_recorded = options.image.is_none() && options.set.is_empty();
+            let change = if is_recorded { "" } else { "suspect the new code or values, but " };
+            self.warnings.push(format!(
+                "the recorded launch did not fault; {change}if the kernel uses memory that was not \
                  captured, record again with KREC_MEMORY=all"
-                    .into(),
-            );
+            ));
         }
         let went_wrong = new_fault || !self.mismatches.is_empty();
         if went_wrong && options.shape != descriptor.shape {

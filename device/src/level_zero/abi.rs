@@ -79,6 +79,7 @@ pub const ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE: u32 = 1;
 pub const ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE: u32 = 1;
 pub const ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE: u32 = 2;
 pub const ZE_MODULE_FORMAT_IL_SPIRV: u32 = 0;
+pub const ZE_MODULE_FORMAT_NATIVE: u32 = 1;
 
 /// A structure that starts with its type and a link to its extensions.
 ///

@@ -17,9 +17,9 @@ const COOPERATIVE: &str = "launch.cooperative";
 const OFFSET: &str = "launch.global_offset";
 const INDIRECT_ACCESS: &str = "kernel.indirect_access";
 const CACHE: &str = "kernel.cache_config";
-const LOCAL: &str = "arguments.local";
-const NULL: &str = "arguments.null";
-const HANDLES: &str = "arguments.handles";
+pub(super) const LOCAL: &str = "arguments.local";
+pub(super) const NULL: &str = "arguments.null";
+pub(super) const HANDLES: &str = "arguments.handles";
 
 /// What a launch has besides its shape and its arguments' bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -12,6 +12,7 @@ mod events;
 mod gpu;
 mod kernel;
 mod memory;
+pub(crate) mod porting;
 mod program;
 pub mod tables;
 

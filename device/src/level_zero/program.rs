@@ -49,7 +49,7 @@ impl Recipe {
         options
     }
 
-    fn from_options(options: &[Attribute]) -> Result<Vec<Self>> {
+    pub(super) fn from_options(options: &[Attribute]) -> Result<Vec<Self>> {
         let mut recipes = Vec::<Self>::new();
         for option in options {
             match (&*option.name, &option.values[..], recipes.last_mut()) {

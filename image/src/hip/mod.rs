@@ -18,6 +18,13 @@ use crate::{Contents, Error, Result};
 const NOT_AN_IMAGE: Error =
     Error::WrongFormat { expected: "an AMD GPU code object or an offload bundle" };
 
+/// Whether `bytes` start as a bundle or a code object does.
+pub fn is_image(bytes: &[u8]) -> bool {
+    bytes.starts_with(bundle::MAGIC)
+        || bytes.starts_with(compressed::MAGIC)
+        || code_object::is_code_object(bytes)
+}
+
 /// The size of an image of which only the start is known.
 ///
 /// `read(offset, length)` gives the image's bytes, and is never asked for one past the end of a

@@ -28,6 +28,19 @@ pub struct Module {
     pub constant_sizes: BTreeMap<u32, usize>,
 }
 
+/// Whether `bytes` start as SPIR-V does.
+pub fn is_spirv(bytes: &[u8]) -> bool {
+    spirv::is_spirv(bytes)
+}
+
+/// Whether they start in any of the formats that `zeModuleCreate` takes.
+pub fn is_image(bytes: &[u8]) -> bool {
+    is_spirv(bytes)
+        || zebin::is_zebin(bytes)
+        || archive::is_archive(bytes)
+        || opencl_elf::is_opencl_elf(bytes)
+}
+
 /// Reads an image that `zeModuleCreate` takes.
 ///
 /// A zebin tells less than SPIR-V. Its constants are already specialized, so it lists none, and it

@@ -1,42 +1,33 @@
 //! The code and the arguments of a replay: read, fitted to a device, loaded and launched.
 
-use std::path::PathBuf;
+mod code;
+mod globals;
+mod layout;
+mod other;
+mod scalars;
+
 use std::time::Duration;
 
 use krec_capture::store::StoreReader;
-use krec_capture::{Api, Capture, Descriptor, Dim3, Shape, printable};
+use krec_capture::{Api, Descriptor, Dim3, Shape, printable};
 use krec_device::{Device, ErrorKind, Kernel, Launch};
-use serde::{Deserialize, Serialize};
 
-use crate::memory::Memory;
+pub use self::code::Code;
+use self::other::{Other, Replaced};
+pub use self::scalars::{Changed, Scalar};
+use crate::memory::{Homes, Memory};
+use crate::placement::Placement;
 use crate::{Error, Options, Result};
 
 /// The least time that a copy gets: a short `--timeout` is meant for the kernel.
 const COPY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Other code to run in the place of the recorded kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Code {
-    /// A program image, or the descriptor of another capture.
-    pub file: PathBuf,
-    /// The kernel in it, if its name is not the recorded one.
-    pub entry: Option<String>,
-}
-
-impl Code {
-    /// The capture that `file` is, or `None` if it is a plain image.
-    pub fn capture(&self) -> Result<Option<Capture>> {
-        match Capture::open(&self.file) {
-            Err(krec_capture::Error::NotACapture(_)) => Ok(None),
-            opened => Ok(Some(opened?)),
-        }
-    }
-}
-
 /// What is to be launched, as far as that is known without a device.
 pub struct Source {
     descriptor: Descriptor,
     parts: Vec<Vec<u8>>,
+    other: Option<Other>,
+    changed: Vec<Changed>,
 }
 
 /// What is to be launched, checked against what its image says for one device.
@@ -46,6 +37,8 @@ pub struct Program {
     parts: Vec<Vec<u8>>,
     pub declared: Option<krec_image::Kernel>,
     pub warnings: Vec<String>,
+    pub changed: Vec<Changed>,
+    replaced: Option<Replaced>,
 }
 
 pub fn open_device(api: Api, options: &Options) -> Result<Box<dyn Device>> {
@@ -54,32 +47,53 @@ pub fn open_device(api: Api, options: &Options) -> Result<Box<dyn Device>> {
 
 impl Source {
     pub fn read(recorded: &Descriptor, store: &StoreReader, options: &Options) -> Result<Self> {
-        if options.image.is_some() {
-            return Err(Error::Input("this build runs only the recorded image".into()));
-        }
-        let parts = recorded.image.parts.iter().map(|&part| store.read_blob(part));
-        Ok(Self {
-            descriptor: recorded.clone(),
-            parts: parts.collect::<krec_capture::Result<_>>()?,
-        })
+        let other = options.image.as_ref().map(|code| Other::read(code, recorded)).transpose()?;
+        let mut descriptor = recorded.clone();
+        let changed = options.set.iter().map(|scalar| scalar.apply(&mut descriptor));
+        let changed = changed.collect::<Result<_>>()?;
+        Ok(Self { descriptor, parts: read_parts(recorded, store)?, other, changed })
     }
 
     pub fn api(&self) -> Api {
-        self.descriptor.api
+        self.other.as_ref().map_or(self.descriptor.api, |other| other.api)
     }
 
     pub fn fit(self, device: &dyn Device) -> Result<Program> {
-        let Self { descriptor, parts } = self;
+        let Self { descriptor, parts, other, changed } = self;
+        if let Some(other) = other {
+            return Ok(Program { changed, ..other.fit(descriptor, parts, device)? });
+        }
         let declared = declaration(device, &slices(&parts), &descriptor)?;
-        Ok(Program { descriptor, parts, declared, warnings: Vec::new() })
+        Ok(Program { descriptor, parts, declared, warnings: Vec::new(), changed, replaced: None })
     }
 }
 
 impl Program {
     pub fn load<'a>(&self, device: &'a dyn Device) -> Result<Box<dyn Kernel + 'a>> {
         let Descriptor { image, kernel, .. } = &self.descriptor;
-        (device.load(&slices(&self.parts), &image.options, kernel))
-            .map_err(|error| cannot_load(&error, device, &self.descriptor))
+        device.load(&slices(&self.parts), &image.options, kernel).map_err(|error| {
+            let Some(Replaced { code, .. }) = &self.replaced else {
+                return cannot_load(&error, device, &self.descriptor);
+            };
+            let (file, architecture) = (code.file.display(), &device.info().architecture);
+            Error::Machine(format!("the driver cannot load {file} for {architecture}: {error}"))
+        })
+    }
+
+    /// The capture's memory for `kernel`, which is this program's and has yet to run.
+    pub fn memory<'a>(
+        &'a self,
+        device: &'a dyn Device,
+        store: &'a StoreReader,
+        placement: &Placement,
+        kernel: &'a dyn Kernel,
+    ) -> Result<Memory<'a>> {
+        let homes = match &self.replaced {
+            Some(old) => globals::Loaded { device, store, kernel, added: &old.added }
+                .house(&self.descriptor.globals, || old.load(device))?,
+            None => Homes::default(),
+        };
+        Memory::new(device, store, &self.descriptor, placement, kernel, homes)
     }
 
     /// The launch, with its pointers following `memory`, and how many of those changed.
@@ -101,6 +115,10 @@ impl Program {
             .or_else(|| kernel.limits().ok()?.broken_by(shape));
         Error::Shape(format!("the device refuses {shape}: {}", reason.unwrap_or(error.to_string())))
     }
+}
+
+fn read_parts(descriptor: &Descriptor, store: &StoreReader) -> Result<Vec<Vec<u8>>> {
+    descriptor.image.parts.iter().map(|&part| Ok(store.read_blob(part)?)).collect()
 }
 
 fn slices(parts: &[Vec<u8>]) -> Vec<&[u8]> {

@@ -95,9 +95,9 @@ pub fn with<T>(
     };
     let mut images = Vec::new();
     for (program, kernel) in programs.iter().zip(&kernels) {
-        let mut memory = Memory::new(&*device, &store, &program.descriptor, &placement, &**kernel)?;
+        let mut memory = program.memory(&*device, &store, &placement, &**kernel)?;
         let (launch, _) = program.launch(program.descriptor.shape, &mut memory);
-        about.warnings.extend(program.warnings.iter().cloned().chain(memory.handles.warning()));
+        about.warnings.extend(program.warnings.iter().chain(&memory.warnings).cloned());
         about.kernels.push(Loaded {
             name: program.descriptor.kernel.clone(),
             shape: program.descriptor.shape,

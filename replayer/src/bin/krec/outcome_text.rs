@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use krec_capture::{BufferId, Capture, Symptom, count, demangle, printable};
-use krec_replay::{Cause, Deviation, Diagnosis, Ending, Mismatch, Options, Outcome, PointedBy};
+use krec_capture::{BufferId, Capture, Difference, Status, Symptom, count, demangle, printable};
+use krec_replay::{
+    Cause, Changed, Deviation, Diagnosis, Ending, Mismatch, Options, Outcome, PointedBy,
+};
 
 /// A kernel that goes wrong in many buffers has one cause, which the first few show.
 const MISMATCHES_SHOWN: usize = 8;
@@ -11,7 +13,11 @@ const MISMATCHES_SHOWN: usize = 8;
 pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> String {
     let descriptor = &capture.descriptor;
     let mut lines = vec![format!("{} on {}", options.shape, outcome.device.name)];
-    let differences = descriptor.differences(&outcome.device);
+    lines.extend(options.image.iter().map(|code| {
+        format!("code: {} from {}", printable(&demangle(&outcome.entry), 200), code.file.display())
+    }));
+    lines.extend(outcome.changed.iter().map(changed));
+    let differences = differences(capture, outcome);
     lines.extend(differences.iter().map(|difference| format!("another {difference}")));
     lines.extend(times(&outcome.times_ns));
     if outcome.relocated_pointers > 0 {
@@ -47,6 +53,10 @@ pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> Stri
             _ => format!("verified, but not exact: {buffers} and {globals} differ only as allowed"),
         });
     }
+    let is_comparable = descriptor.status == Status::Complete && outcome.ending == Ending::Finished;
+    if options.image.is_some() && !options.verify && is_comparable {
+        lines.push("the output was not compared with the recording; --verify does that".into());
+    }
     let others = outcome.mismatches.iter().filter(|one| !wrong.contains(one));
     let all = wrong.iter().map(|one| mismatch(one, "right"));
     let all: Vec<_> = all.chain(others.map(|one| mismatch(one, "recorded"))).collect();
@@ -71,6 +81,18 @@ pub fn describe(capture: &Capture, options: &Options, outcome: &Outcome) -> Stri
         format!("{kernel} (launch {}, {})", descriptor.launch_index, capture.path.display());
     let lines = lines.iter().map(|line| format!("  {line}"));
     [heading].into_iter().chain(lines).map(|line| printable(&line, 4096) + "\n").collect()
+}
+
+/// How the place of the replay differs from that of the recording.
+pub fn differences(capture: &Capture, outcome: &Outcome) -> Vec<Difference> {
+    let [recorded, here] = [capture.descriptor.api, outcome.api].map(|api| api.to_string());
+    let api = (recorded != here).then(|| Difference { what: "api".into(), recorded, here });
+    api.into_iter().chain(capture.descriptor.differences(&outcome.device)).collect()
+}
+
+fn changed(Changed { argument, offset, dtype, recorded, value, .. }: &Changed) -> String {
+    let field = offset.map(|offset| format!(" at offset {offset}")).unwrap_or_default();
+    format!("argument {argument}{field}: {value} as {dtype}, in the place of {recorded}")
 }
 
 /// The lines that follow [`describe`] after a mismatch.

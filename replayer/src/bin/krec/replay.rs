@@ -1,12 +1,17 @@
-//! `krec replay`: replays each chosen capture in a worker, and turns the outcomes into a status.
+//! `krec replay`: replays each chosen capture in a worker or here, and turns the outcomes into a status.
+
+mod in_process;
 
 use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use krec_capture::{Capture, DeviceInfo, Difference, Dim3, NonFinite, Shape, Size};
-use krec_replay::{Deviation, Diagnosis, Ending, Error, Expectation, Mismatch, Options, Outcome};
+use krec_capture::{Api, Capture, DeviceInfo, Difference, Dim3, NonFinite, Shape, Size};
+use krec_replay::{
+    Changed, Code, Deviation, Diagnosis, Ending, Error, Expectation, Mismatch, Options, Outcome,
+    Scalar,
+};
 use serde::Serialize;
 
 use crate::choose::Choice;
@@ -30,6 +35,19 @@ pub struct Arguments {
     /// After a mismatch, look for its cause with up to N replays at the recorded shape
     #[arg(long, value_name = "N", default_value = "2", requires = "compares")]
     rechecks: u32,
+    /// Run this code in the place of the recorded kernel: an image of any vendor, or another
+    /// capture, which also gives the block and shared memory. Add --verify to check its output
+    #[arg(long, value_name = "FILE")]
+    image: Option<PathBuf>,
+    /// The kernel in that image [default: the recorded name, or the only kernel]
+    #[arg(long, value_name = "NAME", requires = "image")]
+    entry: Option<String>,
+    /// Change a scalar argument, counted from 0, or a field of one: 2=100, 1=0.5, 0+8=f16:0.5
+    #[arg(long, value_name = "ARG[+OFFSET]=[TYPE:]VALUE")]
+    set: Vec<Scalar>,
+    /// Launch in this process, for a profiler, a sanitizer or a debugger to see
+    #[arg(long, conflicts_with = "rechecks")]
+    in_process: bool,
     /// Blocks in the grid [default: as recorded]
     #[arg(long, value_name = "X[,Y[,Z]]")]
     grid: Option<Dim3>,
@@ -55,7 +73,7 @@ pub struct Arguments {
     /// The device to run on
     #[arg(long, value_name = "N", default_value = "0")]
     device_id: u32,
-    /// How long one launch may take [default: 60]
+    /// How long one launch may take [default: 60; no limit with --in-process]
     #[arg(long, value_name = "SECONDS", value_parser = krec_settings::seconds)]
     timeout: Option<Duration>,
     /// Move every buffer away from its recorded address
@@ -75,8 +93,12 @@ fn shared_bytes(text: &str) -> Result<u32, String> {
 }
 
 impl Arguments {
-    fn options(&self, capture: &Capture) -> Options {
+    fn options(&self, capture: &Capture) -> Result<Options, Error> {
         let mut options = Options::new(capture);
+        if let Some(file) = self.image.clone() {
+            options.use_image(Code { file, entry: self.entry.clone() })?;
+        }
+        options.set.clone_from(&self.set);
         let dimensions = |Dim3([x, y, z]), whole: Option<Dim3>, new_x: Option<NonZeroU32>| {
             whole.unwrap_or(Dim3([new_x.map_or(x, NonZeroU32::get), y, z]))
         };
@@ -95,9 +117,17 @@ impl Arguments {
         options.repetitions = self.repetitions;
         options.save_output = self.save_output.clone();
         options.device = self.device_id;
-        options.timeout = self.timeout.unwrap_or(options.timeout);
+        // A debugger may hold the kernel for as long as it likes.
+        let usual = if self.in_process { Duration::MAX } else { options.timeout };
+        options.timeout = self.timeout.unwrap_or(usual);
         options.relocate = self.relocate;
-        options
+        Ok(options)
+    }
+
+    /// A recheck asks whether the recorded launch verifies, which other code or values do not tell.
+    fn rechecks(&self) -> u32 {
+        let is_recorded = self.image.is_none() && self.set.is_empty();
+        if is_recorded && !self.in_process { self.rechecks } else { 0 }
     }
 }
 
@@ -106,6 +136,10 @@ impl Arguments {
 struct Entry<'a> {
     path: Cow<'a, str>,
     kernel: &'a str,
+    image: Option<Cow<'a, str>>,
+    entry: Option<String>,
+    api: Option<Api>,
+    set: Vec<Changed>,
     #[serde(flatten)]
     shape: Shape,
     status: &'static str,
@@ -138,11 +172,20 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     if let Some(sentence) = arguments.choice.explain_empty(&chosen) {
         return Err(Failure::usage(sentence));
     }
+    if let (true, many @ 2..) = (arguments.in_process, chosen.captures.len()) {
+        return Err(Failure::usage(format!(
+            "--in-process takes one capture, and there are {many}: name one's descriptor, or choose \
+             with --kernel or --launch; `krec list` shows them"
+        )));
+    }
     let worker = arguments.elsewhere.one()?;
     let (mut exit, mut entries) = (chosen.exit, Vec::new());
     for capture in &chosen.captures {
-        let options = arguments.options(capture);
-        let result = worker.replay(capture, &options);
+        let options = arguments.options(capture)?;
+        let result = match arguments.in_process {
+            true => in_process::replay(capture, &options),
+            false => worker.replay(capture, &options),
+        };
         let (status, this_exit, error) = judge(&result, capture, &options);
         exit = exit.max(this_exit);
         let outcome = result.as_ref().ok();
@@ -150,7 +193,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             print(outcome_text::describe(capture, &options, outcome))?;
         }
         let diagnosis = outcome
-            .and_then(|outcome| worker.diagnose(capture, &options, outcome, arguments.rechecks));
+            .and_then(|outcome| worker.diagnose(capture, &options, outcome, arguments.rechecks()));
         if let (Some(diagnosis), false) = (&diagnosis, arguments.json) {
             print(outcome_text::cause(diagnosis))?;
         }
@@ -160,12 +203,15 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         entries.push(Entry {
             path: capture.path.to_string_lossy(),
             kernel: &capture.descriptor.kernel,
+            image: arguments.image.as_ref().map(|file| file.to_string_lossy()),
+            entry: outcome.map(|outcome| outcome.entry.clone()),
+            api: outcome.map(|outcome| outcome.api),
+            set: outcome.map(|outcome| outcome.changed.clone()).unwrap_or_default(),
             shape: options.shape,
             status,
             error,
             device: outcome.map(|outcome| outcome.device.clone()),
-            differences: outcome
-                .map_or(Vec::new(), |it| capture.descriptor.differences(&it.device)),
+            differences: outcome.map_or(Vec::new(), |it| outcome_text::differences(capture, it)),
             verified: outcome.map_or(options.verify.then_some(false), |outcome| outcome.verified),
             exact: outcome.map_or(options.verify.then_some(false), Outcome::exact),
             reproduced: outcome.and_then(|outcome| outcome.reproduced),
@@ -187,6 +233,9 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     }
     if arguments.json {
         print_json(&entries)?;
+    }
+    if arguments.in_process && entries.iter().any(|entry| entry.status == "timeout") {
+        in_process::abandon(exit);
     }
     Ok(exit)
 }
