@@ -8,6 +8,8 @@
 mod scope;
 pub(crate) mod stage;
 
+use std::time::Duration;
+
 use krec_capture::{DeviceInfo, Dim3, Shape};
 pub use krec_device::Limits;
 use serde::{Deserialize, Serialize};
@@ -62,12 +64,14 @@ pub struct Attempt {
     pub verify: bool,
     /// Whether to push the kernel's data out of the device's caches first.
     pub flush: bool,
+    /// How long it may take, if not as long as the session's options say.
+    pub timeout: Option<Duration>,
 }
 
 impl Attempt {
     /// A launch of the first image that is verified.
     pub fn new(shape: Shape) -> Self {
-        Self { image: 0, shape, verify: true, flush: false }
+        Self { image: 0, shape, verify: true, flush: false, timeout: None }
     }
 }
 

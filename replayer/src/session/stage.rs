@@ -198,16 +198,17 @@ impl Stage<'_> {
     fn launch(&mut self, attempt: &Attempt, running: &mut dyn FnMut(bool)) -> Result<Tried> {
         let Image { program, kernel, memory, launch } = &mut self.images[attempt.image];
         launch.shape = attempt.shape;
+        let timeout = attempt.timeout.unwrap_or(self.timeout);
         running(true);
         // SAFETY: the program was fitted, which checks the arguments against the image.
-        let time = unsafe { kernel.launch(launch, self.timeout) };
+        let time = unsafe { kernel.launch(launch, timeout) };
         running(false);
         let time_ns = match time {
             Ok(time) => Some(time.as_nanos() as u64),
             Err(error) => {
                 return match error.kind {
                     ErrorKind::Fault => Ok(Tried::failed(Verdict::Fault, error.message)),
-                    ErrorKind::Timeout => Ok(timed_out(self.timeout)),
+                    ErrorKind::Timeout => Ok(timed_out(timeout)),
                     ErrorKind::Refused => {
                         let reason = program.refusal(&error, attempt.shape, *kernel);
                         Ok(Tried::failed(Verdict::Invalid, reason.to_string()))

@@ -45,7 +45,8 @@ impl<'a> InWorker<'a> {
         link.send(&Request::Run(attempts.into()));
         let (mut last, mut running) = (0, false);
         loop {
-            let lost = match link.receive(running.then(|| self.timeout + GRACE)) {
+            let timeout = attempts.get(last).and_then(|it| it.timeout).unwrap_or(self.timeout);
+            let lost = match link.receive(running.then(|| timeout + GRACE)) {
                 Ok(Message::Attempting(index)) => {
                     (last, running) = (index, true);
                     continue;
@@ -59,7 +60,7 @@ impl<'a> InWorker<'a> {
                     return Ok(Ended::Done { tried, strayed });
                 }
                 Ok(Message::Lost(tried)) => tried,
-                Err(Silence::Stuck) => timed_out(self.timeout),
+                Err(Silence::Stuck) => timed_out(timeout),
                 Err(Silence::Died(death)) if running => Tried::failed(Verdict::Fault, death),
                 other => return Err(unexpected(other)),
             };
