@@ -74,6 +74,21 @@ fn tritons_reductions_verify(lab: &Lab) {
 }
 
 #[apply(on_cuda)]
+fn a_triton_kernel_with_more_warps_replays_on_the_first_ones_inputs(lab: &Lab) {
+    let Some(tool) = set_up(lab, "triton") else { return };
+    let [four, eight] = ["4", "8"].map(|warps| {
+        let mut command = triton(lab, &tool, warps);
+        let run = Run::of(command.env("LD_PRELOAD", lab.shim()).env("KREC_DIR", warps));
+        run.exits(0);
+        Recording::new(lab, warps, run)
+    });
+    assert_ne!(pointee(&four.only(), 3).prologue, pointee(&eight.only(), 3).prologue);
+    assert_eq!(four.verifies("--image 8").only().block, [256, 1, 1]);
+    // The code alone lacks the block that it was compiled for.
+    four.krec("replay --image 8 --block 128").refuses(3, &["exactly 256"]);
+}
+
+#[apply(on_cuda)]
 fn tritons_tiled_products_verify(lab: &Lab) {
     let Some(tool) = set_up(lab, "triton") else { return };
     let recording = round_trip(lab, || triton(lab, &tool, "matmul"));

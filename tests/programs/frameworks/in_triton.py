@@ -1,4 +1,7 @@
-"""Triton kernels, in the groups that the arguments name: `add`, `reduce` and `matmul`."""
+"""Triton kernels, in the groups that the arguments name: `add`, `reduce` and `matmul`.
+
+A number runs one reduction with that many warps.
+"""
 
 # mypy: disable-error-code="import-not-found, misc"
 
@@ -93,18 +96,22 @@ def run_add() -> None:
     check("add", total.get(), left + right)
 
 
+def run_rows(warps: int) -> None:
+    """Integer sums are the same however the warps share them. Each count has inputs of its own."""
+    rows = integers("i4", -999, 999, 6, 256) + warps
+    total, peaks, running = (Array(np.zeros(shape, "i4")) for shape in (1, 6, rows.shape))
+    summarise[(6,)](total, peaks, running, Array(rows), 256, num_warps=warps)
+    check("sum", total.get(), rows.sum())
+    check("argmax", peaks.get(), rows.argmax(1))
+    check("cumsum", running.get(), rows.cumsum(1))
+
+
 def run_reduce() -> None:
     rows, out = normal("f2", 6, 300), Array(np.zeros((6, 300), "f2"))
     softmax[(6,)](out, Array(rows), 300, 512)
     powers = np.exp(rows.astype("f8"))
     check("softmax", out.get() * 300, powers / powers.mean(1, keepdims=True), 2e-3)
-
-    rows = integers("i4", -999, 999, 6, 256)
-    total, peaks, running = (Array(np.zeros(shape, "i4")) for shape in (1, 6, rows.shape))
-    summarise[(6,)](total, peaks, running, Array(rows), 256)
-    check("sum", total.get(), rows.sum())
-    check("argmax", peaks.get(), rows.argmax(1))
-    check("cumsum", running.get(), rows.cumsum(1))
+    run_rows(4)
 
 
 def run_matmul() -> None:
@@ -133,7 +140,10 @@ def run_matmul() -> None:
 def main() -> None:
     triton.runtime.driver.active.set_current_device(0)
     for group in sys.argv[1:]:
-        {"add": run_add, "reduce": run_reduce, "matmul": run_matmul}[group]()
+        if group.isdigit():
+            run_rows(int(group))
+        else:
+            {"add": run_add, "reduce": run_reduce, "matmul": run_matmul}[group]()
 
 
 main()
