@@ -25,6 +25,16 @@ impl Error {
         ErrorKind::BadImage.because(format!("the attribute {name:?} has the wrong values"))
     }
 
+    /// With what the driver's compiler had to say, if anything.
+    pub(crate) fn with_log(self, log: &str) -> Self {
+        match log {
+            "" => self,
+            log => {
+                Self { message: format!("{self}: {}", krec_capture::printable(log, 1000)), ..self }
+            }
+        }
+    }
+
     /// The error of a wait that gave up after `waited`.
     pub fn timeout(waited: std::time::Duration) -> Self {
         ErrorKind::Timeout.because(format!("the device was still busy after {waited:?}"))

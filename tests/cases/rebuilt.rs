@@ -127,6 +127,8 @@ fn code_that_does_not_fit_is_refused_by_name(lab: &Lab) {
     let ptx = fs::read_to_string(lab.path("blend_rebuilt")).unwrap();
     fs::write(lab.path("cut"), &ptx[..ptx.find("blend_param_1").unwrap()]).unwrap();
     refuses("--image cut", &["cannot read the kernels of cut"]);
+    fs::write(lab.path("typo"), ptx.replacen("ret;", "rut;", 1)).unwrap();
+    recording.krec("replay --image typo").refuses(3, &["cannot load typo", "rut"]);
     fs::write(lab.path("empty"), "").unwrap();
     refuses("--image empty", &["empty is neither a capture nor an image"]);
     refuses("--image missing", &["cannot read missing"]);
@@ -135,6 +137,17 @@ fn code_that_does_not_fit_is_refused_by_name(lab: &Lab) {
 
     recording.edit(|it| global(it, "gain").name = "errors".into());
     refuses(&rebuilt, &["global errors has 8000 bytes", "8 in the capture"]);
+}
+
+#[apply(on_cuda)]
+fn arguments_are_laid_out_anew_and_an_unwritten_global_that_is_gone_is_dropped(lab: &Lab) {
+    let recording = lab.record(BLEND, "");
+    recording.edit(|it| {
+        it.arguments.iter_mut().for_each(|argument| argument.offset = 2 * argument.offset + 8);
+        global(it, "step").name = "gone".into();
+    });
+    let replay = recording.verifies(&format!("--relocate {}", image(lab, "blend")));
+    warns(&replay, &["lacks", "dropped: gone"]);
 }
 
 fn global<'a>(descriptor: &'a mut Descriptor, name: &str) -> &'a mut krec_capture::Global {

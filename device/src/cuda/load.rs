@@ -3,7 +3,7 @@
 //! An image has several parts when NVIDIA's runtime passed a version 2 wrapper: the linked fatbin,
 //! then the fatbins that it was linked from, which are linked again where the first has no code.
 
-use std::ffi::{c_uint, c_void};
+use std::ffi::{CStr, c_uint, c_void};
 use std::ptr;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use krec_capture::{Attribute, Range};
 use krec_image::Contents;
 
 use super::attributes::replay_jit_options;
+use super::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 use super::sys::{CUjitInputType, CUlinkState, CUmodule};
 use super::{Context, Function};
 use crate::handles::HandleMaker;
@@ -92,11 +93,20 @@ impl<'a> Module<'a> {
         options: &[Attribute],
     ) -> Result<Self> {
         let (mut ids, mut values) = replay_jit_options(options);
+        // Only the compiler's log says which line of edited PTX is wrong.
+        let mut log = [0_u8; 4096];
+        ids.extend(
+            [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES].map(|id| id as c_uint),
+        );
+        values.extend([log.as_mut_ptr().cast(), log.len() as *mut c_void]);
         let (count, mut handle) = (ids.len() as c_uint, ptr::null_mut());
         let (ids, values) = (ids.as_mut_ptr(), values.as_mut_ptr());
-        // SAFETY: both arrays have `count` entries, and the caller vouches for the image.
-        unsafe { context.driver.cuModuleLoadDataEx(&mut handle, image, count, ids, values) }?;
-        Ok(Self { context, handle })
+        // SAFETY: both arrays have `count` entries, the log has the size that they give, and the
+        // caller vouches for the image.
+        let loaded =
+            unsafe { context.driver.cuModuleLoadDataEx(&mut handle, image, count, ids, values) };
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        loaded.map(|()| Self { context, handle }).map_err(|error| error.with_log(log.trim()))
     }
 
     fn link(context: &'a Context, fatbins: &[&[u8]], options: &[Attribute]) -> Result<Self> {

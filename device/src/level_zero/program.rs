@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use krec_capture::{Attribute, printable};
+use krec_capture::Attribute;
 
 use super::Gpu;
 use super::abi::*;
@@ -113,10 +113,7 @@ fn logged(gpu: &Gpu, step: impl FnOnce(*mut Handle) -> Result<()>) -> Result<()>
     let result = step(&mut log);
     // SAFETY: the driver has made it, if it is not null.
     let log = unsafe { gpu.calls.take_log(log) };
-    result.map_err(|error| match &*log {
-        "" => error,
-        log => Error { message: format!("{error}: {}", printable(log, 1000)), ..error },
-    })
+    result.map_err(|error| error.with_log(&log))
 }
 
 fn build(gpu: &Gpu, parts: &[(&[u8], &Recipe)]) -> Result<Handle> {
