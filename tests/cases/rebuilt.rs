@@ -128,7 +128,7 @@ fn code_that_does_not_fit_is_refused_by_name(lab: &Lab) {
     fs::write(lab.path("cut"), &ptx[..ptx.find("blend_param_1").unwrap()]).unwrap();
     refuses("--image cut", &["cannot read the kernels of cut"]);
     fs::write(lab.path("typo"), ptx.replacen("ret;", "rut;", 1)).unwrap();
-    recording.krec("replay --image typo").refuses(3, &["cannot load typo", "rut"]);
+    recording.krec("replay --image typo").exits(3).says(&["cannot load typo", "rut"]);
     fs::write(lab.path("empty"), "").unwrap();
     refuses("--image empty", &["empty is neither a capture nor an image"]);
     refuses("--image missing", &["cannot read missing"]);
@@ -161,7 +161,7 @@ fn a_rebuilt_table_is_kept_and_a_written_global_that_is_gone_differs(lab: &Lab) 
     let replay = recording.replay(&flags, 1);
     // The step is the new image's, and the gain the program's.
     gave_blend(&recording, &replay, 127);
-    warns(&replay, &["never set", "steps"]);
+    warns(&replay, &["new image's are used", "steps"]);
     warns(&replay, &["wrote", "lacks", "launches"]);
     let globals = replay.only().mismatches.iter().filter_map(|it| it.global.as_deref());
     assert_eq!(globals.collect::<Vec<_>>(), ["launches"]);

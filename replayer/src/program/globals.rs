@@ -80,7 +80,7 @@ impl<'a> Loaded<'a> {
         let all = [
             (lost, "the recorded launch wrote globals that the new image lacks, so they differ"),
             (dropped, "the new image lacks these globals, which are dropped"),
-            (kept, "the program never set these globals, so the new image's own values are used"),
+            (kept, "these globals still had their old initial values, so the new image's are used"),
             (replaced, "recorded values replace other initial values of the new image's globals"),
             (added, "these globals are not in the capture, and start with their initial values"),
         ];
