@@ -109,6 +109,19 @@ fn proposed_shapes_are_possible_and_have_the_recorded_total_and_others(lab: &Lab
 }
 
 #[apply(on_cuda)]
+fn each_image_is_tried_in_its_own_shape_and_in_the_listed_ones(lab: &Lab) {
+    let recording = record(lab, "shapes unstrided", "");
+    // The same launch of a kernel that has a stride loop.
+    record(lab, "shapes number 8", "");
+    let (report, _) = tune(&recording, "--image recording-1 --grids 1");
+    assert_eq!(verdicts(&report), "8 ok, 8 ok, 1 mismatch, 1 ok");
+    assert_eq!(report["images"], json!([null, "recording-1"]));
+    assert_eq!(report["trials"][3]["image_index"], 1);
+    let (report, _) = tune(&recording, "--image recording-1 --no-recorded-image --grids 1");
+    assert_eq!(verdicts(&report), "8 ok, 1 ok");
+}
+
+#[apply(on_cuda)]
 fn a_killed_sweep_resumes_and_a_finished_one_starts_afresh(lab: &Lab) {
     let recording = record(lab, "tunable fickle", "");
     // The last grid hangs, so the sweep cannot end first.
@@ -153,6 +166,7 @@ fn shards_merge_into_every_output_where_names_stay_text(lab: &Lab) {
     assert!(svg.contains(&device) && svg.contains("&lt;b&gt;") && !svg.contains("<b>"));
     assert_eq!(svg.matches(">mismatch<").count(), 2);
     assert!(![run.stdout, csv, svg].concat().contains('\x1b'));
+    assert!(lab.krec("tune --merge part-0 --csv -").stdout.starts_with("kernel,path,"));
     lab.krec("tune --merge part-0 part-0").refuses(2, &["shard 0/2", "twice"]);
     lab.krec("tune --merge all.csv").refuses(2, &["all.csv", "--json"]);
     lab.krec("tune --merge part-0 --csv part-0").refuses(2, &["part-0", "twice"]);
@@ -186,6 +200,7 @@ fn bad_lists_and_files_are_refused_before_anything_runs(lab: &Lab) {
         ("--journal notes", ["notes", "something else"]),
         ("--journal recording-0/log.json", ["log.json", "would change"]),
         ("--csv nowhere/all.csv", ["cannot write", "all.csv"]),
+        ("--csv - --json", ["--json", "stdout"]),
         ("--image absent.ptx", ["cannot read", "absent.ptx"]),
     ] {
         recording.krec(&format!("tune {flags}")).refuses(2, &words);

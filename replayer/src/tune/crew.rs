@@ -233,6 +233,11 @@ impl Crew<'_> {
         if report.decision != Decision::Unfinished {
             return true;
         }
+        // With no time to go by, each candidate could cost the whole timeout.
+        if self.sweep.impatient && report.recorded.status == Verdict::Timeout {
+            report.decision = Decision::Unverified;
+            return true;
+        }
         // The final comes out of the budget too, but takes at most half of it from the sweep.
         let left = self.sweep.budget.map_or(Duration::MAX, |budget| {
             (budget - self.final_cost.min(budget / 2)).saturating_sub(self.started.elapsed())

@@ -60,7 +60,8 @@ pub struct Sweep {
     pub repetitions: NonZeroUsize,
     /// Whether to empty the device's caches before each launch.
     pub flush: bool,
-    /// Whether to cut the timeout to 100 times the baseline's time, though not below 5 seconds.
+    /// Whether to cut the timeout to 100 times the baseline's time, though not below 5 seconds,
+    /// and to try nothing else if the baseline itself runs out of time.
     pub impatient: bool,
     /// About how long to take. Loading, the baseline and the final are never cut short.
     pub budget: Option<Duration>,
@@ -109,12 +110,12 @@ impl Sweep {
                 },
             });
         }
-        let Options { rules, expect, timeout, relocate, .. } = &self.options;
+        let Options { rules, expect, set, timeout, relocate, .. } = &self.options;
         for answer in expect {
             inputs.push(digest(&(contents(&answer.file)?, &answer.place)));
         }
         let timing = (self.repetitions, self.flush, self.impatient, timeout, relocate);
-        Ok(digest(&(env!("CARGO_PKG_VERSION"), &capture.descriptor, inputs, rules, timing)))
+        Ok(digest(&(env!("CARGO_PKG_VERSION"), &capture.descriptor, inputs, rules, set, timing)))
     }
 
     /// The report of a sweep that has only its baseline yet.

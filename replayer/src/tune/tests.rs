@@ -188,6 +188,8 @@ fn nothing_is_recommended_when_the_recorded_shape_is_wrong() {
         sweep(2, &|grid, _, attempt| if grid == 2 { takes(1) } else { wrong(false, attempt) });
     assert_eq!(outcome(&report), (Decision::Unverified, None));
     assert_eq!(statuses(&report), [Verdict::Mismatch, Verdict::Ok]);
+    let report = sweep(9, &|_, _, _| Ok(Tried::failed(Verdict::Timeout, "it hangs".into())));
+    assert_eq!((outcome(&report), report.untried), ((Decision::Unverified, None), 8));
 }
 
 #[test]

@@ -129,6 +129,10 @@ impl Arguments {
         sweep
     }
 
+    fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.csv.iter().chain(&self.svg)
+    }
+
     /// Every output is attempted, so that one which fails does not cost the others.
     fn write(&self, reports: &[Report], as_array: bool) -> Exit {
         for report in reports {
@@ -138,6 +142,7 @@ impl Arguments {
         let printed = match reports {
             [only] if self.json && !as_array => print_json(only),
             _ if self.json => print_json(&reports),
+            _ if self.outputs().any(|path| files::is_stdout(path)) => Ok(()),
             _ => print_lines(text::describe(reports)),
         };
         let csv = self.csv.as_ref().map(|path| files::write(path, &csv::render(reports)));
@@ -151,7 +156,10 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let started = Instant::now();
-    let outputs: Vec<_> = arguments.csv.iter().chain(&arguments.svg).collect();
+    let outputs: Vec<_> = arguments.outputs().collect();
+    if arguments.json && outputs.iter().any(|path| files::is_stdout(path)) {
+        return Err(Failure::usage("--json has stdout to itself; name a file for --csv and --svg"));
+    }
     let Some(choice) = &arguments.choice else {
         files::check(&outputs, &arguments.merge.iter().collect::<Vec<_>>())?;
         let reports = Report::merge(files::read_reports(&arguments.merge)?)?;

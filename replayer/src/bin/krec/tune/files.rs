@@ -15,7 +15,7 @@ use krec_replay::tune::{Journal, Report, Shard};
 use serde_json::Value;
 
 use self::output::Output;
-use crate::exit::{Failure, say};
+use crate::exit::{Failure, print, say};
 
 /// The journal of one command, whatever number of captures that sweeps.
 pub struct Resumable {
@@ -80,14 +80,22 @@ pub fn check(written: &[&PathBuf], read: &[&PathBuf]) -> Result<(), Failure> {
             return Err(Failure::usage(format!("{path} is named twice; name another file")));
         }
         // To open a pipe now would end it for its reader.
-        if fs::metadata(path).ok().is_none_or(|found| found.is_file() || found.is_dir()) {
+        let is_stream = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+        if !is_stream && !is_stdout(path) {
             Output::create(path)?;
         }
     }
     Ok(())
 }
 
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
+}
+
 pub fn write(path: &Path, text: &str) -> Result<(), Failure> {
+    if is_stdout(path) {
+        return print(text);
+    }
     let mut output = Output::create(path)?;
     output.write(text.as_bytes())?;
     output.finish()

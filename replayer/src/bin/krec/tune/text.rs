@@ -186,7 +186,8 @@ pub fn notes(report: &Report) -> Vec<String> {
         ));
     }
     if *untried > 0 {
-        let cause = if report.decision == Decision::Unfinished { "" } else { " within --budget" };
+        let ran_well = report.best.is_some() && report.shards.len() == 1;
+        let cause = if ran_well { " within --budget" } else { "" };
         let untried = count(*untried as u64, "candidate was", "candidates were");
         notes.push(format!("{untried} not tried{cause}"));
     }
