@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::{FORMAT_VERSION, Size};
 
 /// The result of reading or writing a capture.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a capture could not be read or written.
 #[derive(Debug, thiserror::Error)]

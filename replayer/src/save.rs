@@ -55,7 +55,7 @@ pub fn save(memory: &Memory, capture: &Capture, shape: Shape, parent: &Path) -> 
 }
 
 /// Creating a folder fails if it exists, so two replays that run at once get one each.
-fn new_folder(parent: &Path, capture: &Capture, shape: Shape) -> Result<PathBuf> {
+pub fn new_folder(parent: &Path, capture: &Capture, shape: Shape) -> Result<PathBuf> {
     fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
     let Shape { grid, block, shared_bytes, .. } = shape;
     let file_name = capture.descriptor.file_name();

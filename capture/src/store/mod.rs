@@ -3,7 +3,9 @@
 //! A blob's chunk hashes are stored the same way, as a tree, so one hash names any amount of data.
 
 mod blob;
+mod cache;
 pub(crate) mod codec;
+mod file;
 mod reader;
 mod writer;
 
@@ -12,6 +14,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 pub use blob::BlobReader;
+pub use cache::{Cache, Origin};
+pub use file::FileBlob;
 pub use reader::StoreReader;
 use serde::{Deserialize, Serialize};
 pub use writer::StoreWriter;
@@ -23,6 +27,8 @@ pub const CHUNK_SIZE: usize = 64 << 10;
 /// How many hashes a node of a blob's tree holds.
 const FAN_OUT: usize = 256;
 const HASH_SIZE: usize = 16;
+/// In a pack that is a folder of files, the bits of an offset from this one up name the file.
+const PART_SHIFT: u32 = 48;
 
 /// The identity of a chunk.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

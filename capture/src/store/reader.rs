@@ -1,22 +1,38 @@
 //! Reads chunks from a pack, and checks each against its hash.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, HASH_SIZE, Hash, codec};
+use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, HASH_SIZE, Hash, PART_SHIFT, codec};
 use crate::{Error, Result};
 
 /// Reads one pack.
 pub struct StoreReader {
-    data: File,
-    /// Where in `data` the pack starts.
-    start: u64,
+    data: Data,
     data_path: PathBuf,
     index_path: PathBuf,
     entries: HashMap<Hash, Entry>,
+}
+
+enum Data {
+    /// A file, and where in it the pack starts.
+    Whole(File, u64),
+    /// The numbered files of a folder, as a [`Cache`](super::Cache) lends them.
+    Parts(HashMap<u64, File>),
+}
+
+impl Data {
+    fn read(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        match self {
+            Self::Whole(file, start) => file.read_exact_at(bytes, start.saturating_add(offset)),
+            Self::Parts(parts) => (parts.get(&(offset >> PART_SHIFT)))
+                .ok_or(ErrorKind::UnexpectedEof)?
+                .read_exact_at(bytes, offset % (1 << PART_SHIFT)),
+        }
+    }
 }
 
 impl StoreReader {
@@ -24,14 +40,28 @@ impl StoreReader {
         let [data_path, index_path] = super::files(directory, pack);
         let data = File::open(&data_path).map_err(Error::io("read", &data_path))?;
         let index = fs::read(&index_path).map_err(Error::io("read", &index_path))?;
-        Ok(Self::new(data, 0, &index, [data_path, index_path]))
+        let mut reader = Self::new(data, 0, &index, [data_path, index_path]);
+        if reader.data_path.is_dir() {
+            let numbers = reader.entries.values().map(|entry| entry.offset >> PART_SHIFT);
+            let parts = numbers.collect::<HashSet<_>>().into_iter().map(|number| {
+                let path = reader.data_path.join(number.to_string());
+                Ok((number, File::open(&path).map_err(Error::io("read", &path))?))
+            });
+            reader.data = Data::Parts(parts.collect::<Result<_>>()?);
+        }
+        Ok(reader)
     }
 
     pub(crate) fn new(data: File, start: u64, index: &[u8], paths: [PathBuf; 2]) -> Self {
         // A last record that is cut short was being written, and no descriptor names it.
         let ((records, _), [data_path, index_path]) = (index.as_chunks(), paths);
         let entries = records.iter().map(Entry::from_bytes).map(|entry| (entry.hash, entry));
-        Self { data, start, data_path, index_path, entries: entries.collect() }
+        Self { data: Data::Whole(data, start), data_path, index_path, entries: entries.collect() }
+    }
+
+    /// Whether its index lists `hash`.
+    pub fn has(&self, hash: Hash) -> bool {
+        self.entries.contains_key(&hash)
     }
 
     /// Fills `chunk`, which has the length of the chunk that `hash` names.
@@ -45,12 +75,11 @@ impl StoreReader {
             let problem = format!("it lists no chunk {hash:?} of {} bytes", chunk.len());
             return Err(Error::damaged(&self.index_path, problem));
         };
-        let at = self.start.saturating_add(entry.offset);
         let read = match entry.lengths() {
-            (_, _, 0) => self.data.read_exact_at(chunk, at).map(|()| true),
+            (_, _, 0) => self.data.read(chunk, entry.offset).map(|()| true),
             (_, stored, planes) => {
                 let mut frames = vec![0; stored];
-                let read = self.data.read_exact_at(&mut frames, at);
+                let read = self.data.read(&mut frames, entry.offset);
                 read.map(|()| codec::decode(planes, &frames, chunk))
             }
         };

@@ -68,6 +68,8 @@ enum Verb {
     ShimPath,
     #[command(name = krec_replay::WORKER_VERB, hide = true)]
     Worker { capture: PathBuf },
+    #[command(name = krec_replay::remote::REMOTE_VERB, hide = true)]
+    Remote,
 }
 
 fn main() -> ExitCode {
@@ -85,6 +87,7 @@ fn main() -> ExitCode {
         Verb::Export(arguments) => export::run(&arguments),
         Verb::Doctor(arguments) => doctor::run(&arguments),
         Verb::ShimPath => shim_path::run(),
+        Verb::Remote => elsewhere::serve(),
         Verb::Worker { capture } => {
             let Err(error) = krec_replay::serve(&capture);
             Err(Failure::usage(format!("the worker cannot talk to its parent: {error}")))
