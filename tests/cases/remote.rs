@@ -2,6 +2,7 @@
 
 mod clusters;
 mod failures;
+mod sweeps;
 
 use std::fs;
 use std::os::unix::fs::{FileExt, PermissionsExt};

@@ -254,7 +254,8 @@ impl Far<'_> {
         }
         let mut paths = paths.into_iter();
         let capture = Capture::open(&paths.next().ok_or_else(out_of_turn)?)?;
-        for (path, _) in offer::paths(&mut options, images) {
+        let (images, answers) = offer::files(&mut options, images);
+        for path in images.map(|code| &mut code.file).chain(answers) {
             *path = paths.next().ok_or_else(out_of_turn)?;
         }
         options.save_output = options.save_output.map(|_| lent.folder.join("output"));

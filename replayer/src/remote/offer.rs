@@ -1,5 +1,6 @@
 //! The near end's data: what a request names, read by hash when the far end asks for it.
 
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use krec_capture::Capture;
@@ -14,15 +15,14 @@ pub struct Offer {
     files: Vec<FileBlob>,
 }
 
-/// The files that a request reads beside its capture, in the order of [`Task::inputs`], and whether
-/// each is an image.
-pub fn paths<'a>(
+/// The images and the other files that a request reads beside its capture, in the order of
+/// [`Task::inputs`].
+pub fn files<'a>(
     options: &'a mut Options,
     images: &'a mut [Option<Code>],
-) -> impl Iterator<Item = (&'a mut PathBuf, bool)> {
+) -> (impl Iterator<Item = &'a mut Code>, impl Iterator<Item = &'a mut PathBuf>) {
     let images = options.image.iter_mut().chain(images.iter_mut().flatten());
-    let answers = options.expect.iter_mut().map(|answer| (&mut answer.file, false));
-    images.map(|code| (&mut code.file, true)).chain(answers)
+    (images, options.expect.iter_mut().map(|answer| &mut answer.file))
 }
 
 impl Offer {
@@ -35,12 +35,16 @@ impl Offer {
         let mut offer = Self::default();
         let blobs = capture.descriptor.blobs().collect();
         let mut inputs = vec![offer.capture(&capture.path, capture, blobs)?];
-        for (path, is_image) in paths(options, images) {
-            let code = Code { file: std::mem::take(path), entry: None };
-            inputs.push(match is_image.then(|| code.capture()).transpose()?.flatten() {
-                Some(it) => offer.capture(&code.file, &it, it.descriptor.image.parts.clone())?,
-                None => offer.file(&code.file)?,
+        let (images, answers) = files(options, images);
+        for code in images {
+            let (capture, path) = (code.capture()?, take(&mut code.file));
+            inputs.push(match capture {
+                Some(it) => offer.capture(&path, &it, it.descriptor.image.parts.clone())?,
+                None => offer.file(&path)?,
             });
+        }
+        for path in answers {
+            inputs.push(offer.file(&take(path))?);
         }
         Ok((offer, Box::new(Task { inputs, options: options.clone() })))
     }

@@ -5,6 +5,7 @@ use std::process::{Child, Stdio};
 
 use krec_test_tools::{skip, tool};
 
+use super::sweeps::{SWEEP, is_whole, outlives_a_killed_machine};
 use super::*;
 
 /// The daemons, which end when this is dropped.
@@ -39,8 +40,8 @@ impl Drop for Cluster {
     }
 }
 
-/// Binary data goes both ways, once.
-fn replays_through(lab: &Lab, command: &str) {
+/// Binary data goes both ways, and only once. A sweep survives one of two far ends.
+fn works_through(lab: &Lab, command: &str) {
     let recording = lab.record("shapes unstrided", "");
     with_ballast(lab, &recording, "large", &noise(1, 4 << 20));
     let first = sent(via(lab, command, "replay large --verify").exits(0));
@@ -53,6 +54,7 @@ fn replays_through(lab: &Lab, command: &str) {
     assert!(here == there);
     let missing = via(lab, command, "replay large --remote-krec /absent/krec");
     missing.exits(3).says(&["No such file"]).says_once(&[command, "--remote-krec"]);
+    outlives_a_killed_machine(lab, &recording, command);
 }
 
 #[apply(on_cuda)]
@@ -60,15 +62,21 @@ fn through_sshd(lab: &Lab) {
     let Some(_cluster) = Cluster::start(lab, "ssh") else { return };
     let login = format!("echo Welcome; PATH={}", lab.variable("PATH").unwrap().display());
     fs::write(lab.path("ssh/.bashrc"), login).unwrap();
-    replays_through(lab, "ssh/ssh node");
-    assert_eq!(packs(&lab.path("ssh/.cache/krec-chunks")).len(), 1);
+    works_through(lab, "ssh/ssh node");
+    assert!(!packs(&lab.path("ssh/.cache/krec-chunks")).is_empty());
     via(lab, "ssh/ssh stranger@node", "replay large").exits(3).says(&["Permission denied"]);
 }
 
 #[apply(on_cuda)]
 fn through_slurm(lab: &Lab) {
     let Some(_cluster) = Cluster::start(lab, "slurm") else { return };
-    replays_through(lab, "slurm/srun --ntasks=1");
+    works_through(lab, "slurm/srun --ntasks=1");
     via(lab, "slurm/srun --unbuffered", "replay large --verify --save-output").exits(0);
     via(lab, "slurm/srun --ntasks=2", "replay large").exits(3).says(&["several tasks"]);
+
+    let part = "$SLURM_ARRAY_TASK_ID";
+    let task = format!("krec tune large {SWEEP} --shard {part}/2 --journal j{part} >part-{part}");
+    let mut sbatch = lab.command(lab.path("slurm/sbatch"));
+    Run::of(sbatch.args(["--wait", "--array=0-1", "--wrap", &task])).exits(0);
+    is_whole(&lab.krec("tune --merge part-0 part-1 --json").exits(0).json());
 }

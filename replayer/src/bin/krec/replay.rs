@@ -46,7 +46,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ARG[+OFFSET]=[TYPE:]VALUE")]
     set: Vec<Scalar>,
     /// Launch in this process, for a profiler, a sanitizer or a debugger to see
-    #[arg(long, conflicts_with = "rechecks")]
+    #[arg(long, conflicts_with_all = ["rechecks", "via"])]
     in_process: bool,
     /// Blocks in the grid [default: as recorded]
     #[arg(long, value_name = "X[,Y[,Z]]")]
