@@ -82,6 +82,8 @@ fn the_second_of_two_identical_fills_keeps_its_shape(lab: &Lab) {
     let (report, run) = tune(&recording, "--launch 1 --grids 1");
     assert_eq!((&report["decision"], &report["best"]), (&json!("unproven"), &report["recorded"]));
     run.says_once(&["changed no byte", "KREC_SKIP"]);
+    // The first proves as little if all that it wrote is ignored.
+    assert_eq!(tune(&recording, "--launch 0 --grids 1 --ignore 0").0["decision"], "unproven");
 }
 
 #[apply(on_cuda)]

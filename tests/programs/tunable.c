@@ -18,13 +18,13 @@ static void fills(void) {
     expect_line(data, 10, 1, NULL);
 }
 
-// A launch that no other grid speeds up much, then a slow one three times.
+// A quick launch, then a slow one three times.
 static void mixed(void) {
     gpu_open("tunable");
     long *data = new_line(0, 0);
     apply("dawdle", data, 0, row(2, 32, NULL));
     for (int launch = 0; launch < 3; launch++)
-        apply("dawdle", put_line(data, 0, 0), 20000, row(1, 32, NULL));
+        apply("dawdle", put_line(data, 0, 0), 400000, row(1, 32, NULL));
     expect_line(data, 1, 1, NULL);
 }
 

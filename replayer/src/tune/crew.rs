@@ -54,6 +54,7 @@ struct Crew<'a> {
     capture: &'a Capture,
     journal: &'a mut Journal,
     key: String,
+    can_vouch: bool,
     hands: Vec<Hand<'a>>,
     started: Instant,
     final_cost: Duration,
@@ -77,6 +78,7 @@ pub fn run(
     journal: &mut Journal,
 ) -> Result<Report> {
     let (started, key) = (Instant::now(), sweep.key(capture)?);
+    let can_vouch = sweep.can_vouch(capture)?;
     thread::scope(|scope| {
         let (tell, news) = channel();
         let hands = machines.iter().enumerate().map(|(index, &(name, replayer))| {
@@ -97,6 +99,7 @@ pub fn run(
             capture,
             journal,
             key,
+            can_vouch,
             hands: hands.collect(),
             started,
             final_cost: Duration::ZERO,
@@ -263,7 +266,7 @@ impl Crew<'_> {
         let trials = self.candidates.iter().filter_map(|candidate| self.trials.get(candidate));
         let mut hopeful: Vec<_> = trials.filter(is_hopeful).collect();
         hopeful.sort_by(|one, other| one.by_speed(other));
-        if hopeful.is_empty() || report.recorded.status != Verdict::Ok || !writes(self.capture) {
+        if hopeful.is_empty() || report.recorded.status != Verdict::Ok || !self.can_vouch {
             report.decision = Decision::Tie;
             return true;
         }
@@ -293,7 +296,7 @@ impl Crew<'_> {
         (report.decision, report.best) = match report.decision {
             Decision::Unfinished => (Decision::Unfinished, None),
             _ if report.recorded.status != Verdict::Ok => (Decision::Unverified, None),
-            _ if !writes(self.capture) => (Decision::Unproven, recorded),
+            _ if !self.can_vouch => (Decision::Unproven, recorded),
             Decision::Faster => (Decision::Faster, report.best),
             _ => (Decision::Tie, recorded),
         };
@@ -302,11 +305,4 @@ impl Crew<'_> {
         report.saved_ns = saved.saturating_mul(report.occurrences);
         Ok(report)
     }
-}
-
-/// Whether a launch that does nothing can be told from the recorded one. A capture with no epilogue
-/// is judged by right answers.
-fn writes(Capture { descriptor, .. }: &Capture) -> bool {
-    descriptor.status != krec_capture::Status::Complete
-        || descriptor.memory().any(|buffer| buffer.epilogue.is_some())
 }

@@ -35,14 +35,15 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use krec_capture::Capture;
 use krec_capture::store::Hash;
+use krec_capture::{Capture, Status};
 
 pub use self::journal::Journal;
 pub use self::list::{Extents, Sizes};
 pub use self::report::{Decision, Report, Trial};
 pub use self::space::{Candidate, Shard, Space};
-use crate::{Code, Options, Replayer, Result};
+use crate::verify::plan::{Method, Plan, Span};
+use crate::{Code, Options, Replayer, Result, Rules};
 
 /// What to try on a capture, and how.
 #[derive(Clone, Debug)]
@@ -116,6 +117,19 @@ impl Sweep {
         }
         let timing = (self.repetitions, self.flush, self.impatient, timeout, relocate);
         Ok(digest(&(env!("CARGO_PKG_VERSION"), &capture.descriptor, inputs, rules, set, timing)))
+    }
+
+    /// Whether a launch that does nothing can be told from the recorded one. A capture with no
+    /// epilogue is judged by right answers.
+    fn can_vouch(&self, Capture { descriptor, .. }: &Capture) -> Result<bool> {
+        let rules = Rules { ignore: self.options.rules.ignore.clone(), ..Rules::default() };
+        let plan = Plan::new(&rules, descriptor)?;
+        let is_compared =
+            |span: &Span| !span.bytes.is_empty() && !matches!(span.method, Method::Ignore);
+        let mut changed = descriptor.memory().filter(|buffer| buffer.epilogue.is_some());
+        let is_ignored = |spans: &[Span]| !spans.is_empty() && !spans.iter().any(is_compared);
+        Ok(descriptor.status != Status::Complete
+            || changed.any(|it| !is_ignored(plan.spans(it.id))))
     }
 
     /// The report of a sweep that has only its baseline yet.

@@ -69,7 +69,8 @@ pub enum Decision {
     Tie,
     /// `best` is faster, and verified again.
     Faster,
-    /// The launch changed no byte, so a verdict of `Ok` proves nothing. `best` is the recorded one.
+    /// The launch changed no byte that is compared, so a verdict of `Ok` proves nothing. `best` is
+    /// the recorded one.
     Unproven,
     /// The recorded launch itself is not `Ok`. There is no `best`.
     Unverified,

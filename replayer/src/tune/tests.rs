@@ -252,7 +252,7 @@ fn a_journal_resumes_only_the_same_unfinished_sweep_on_the_same_device() {
     assert_eq!(on(&Fake { device: "Another", ..steady() }, &job, &mut journal()).resumed, 0);
     let changes: [fn(&mut (Capture, Sweep)); 3] = [
         |job| job.0.descriptor.arguments[0].bytes[0] ^= 1,
-        |job| job.1.options.rules.ignore.push("0".parse().unwrap()),
+        |job| job.1.options.rules.dtype.push("f32".parse().unwrap()),
         |job| job.1.flush = true,
     ];
     for change in changes {

@@ -10,7 +10,7 @@ KERNEL fickle(long *data, volatile long *input, long far, unsigned count) {
     if (gridDim.x == 7) *input = 1;
 }
 
-// Thousands of times as much work on one block as on any other grid.
+// On a grid of one block, and on no other, it first wastes `turns` stores.
 KERNEL dawdle(volatile long *data, long turns, unsigned count) {
     if (gridDim.x == 1 && THREAD_INDEX == 0)
         for (long turn = 0; turn < turns; turn++) data[0] = turn;

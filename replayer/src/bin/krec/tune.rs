@@ -136,8 +136,7 @@ impl Arguments {
     /// Every output is attempted, so that one which fails does not cost the others.
     fn write(&self, reports: &[Report], as_array: bool) -> Exit {
         for report in reports {
-            let name = text::kernel(report);
-            text::notes(report).iter().for_each(|note| say(format!("{name}: {note}")));
+            text::notes(report).iter().for_each(|note| say(format!("{}: {note}", report.path)));
         }
         let printed = match reports {
             [only] if self.json && !as_array => print_json(only),

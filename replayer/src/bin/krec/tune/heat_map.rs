@@ -30,7 +30,7 @@ struct Canvas {
 pub fn render(reports: &[Report]) -> String {
     let mut canvas = Canvas { body: String::new(), width: 0, y: MARGIN };
     for report in reports {
-        canvas.line(&text::kernel(report), "bold");
+        canvas.line(&text::title(report), "bold");
         canvas.line(&text::devices(report), "normal");
         canvas.line(&text::conclusion(report), "normal");
         let mut panels = BTreeMap::<_, Vec<_>>::new();

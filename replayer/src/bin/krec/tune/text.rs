@@ -14,7 +14,7 @@ pub fn describe(reports: &[Report]) -> Vec<String> {
     let mut lines = Vec::new();
     for report in reports {
         lines.extend((!lines.is_empty()).then(String::new));
-        lines.push(format!("{} ({})", kernel(report), report.path));
+        lines.push(title(report));
         let body = [devices(report), tally(report)].into_iter();
         let body = body.chain(table(report, ROWS[usize::from(reports.len() > 1)]));
         lines.extend(body.chain([conclusion(report)]).map(|line| format!("  {line}")));
@@ -26,7 +26,12 @@ pub fn describe(reports: &[Report]) -> Vec<String> {
     lines
 }
 
-pub fn kernel(report: &Report) -> String {
+/// A recording may have several captures of one kernel.
+pub fn title(report: &Report) -> String {
+    format!("{} ({})", kernel(report), report.path)
+}
+
+fn kernel(report: &Report) -> String {
     printable(&demangle(&report.kernel), 80)
 }
 
@@ -161,9 +166,9 @@ pub fn notes(report: &Report) -> Vec<String> {
             // The capture may have a warning to the same effect.
             notes.retain(|warning| !warning.contains("changed no byte"));
             notes.push(
-                "the launch changed no byte, so even a shape that does nothing is `ok`, and no \
-                 other is recommended; capture a launch that writes something new (KREC_SKIP, \
-                 KREC_LAUNCH)"
+                "the launch changed no byte that is compared, so even a shape that does nothing is \
+                 `ok`, and no other is recommended; capture a launch that writes something new \
+                 (KREC_SKIP, KREC_LAUNCH)"
                     .into(),
             );
         }
