@@ -28,7 +28,7 @@ pub struct Journal {
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Line {
-    Trial { key: String, on: String, trial: Trial },
+    Trial { key: String, on: String, trial: Box<Trial> },
     Finished { finished: String },
 }
 
@@ -51,7 +51,7 @@ impl Journal {
         for line in kept {
             match line {
                 Line::Trial { key, on, trial } => {
-                    journal.kept.entry(key).or_default().entry(on).or_default().push(trial);
+                    journal.kept.entry(key).or_default().entry(on).or_default().push(*trial);
                 }
                 Line::Finished { finished } => drop(journal.kept.remove(&finished)),
             }
@@ -110,7 +110,7 @@ impl Journal {
 
     pub(super) fn add(&mut self, key: &str, device: &DeviceInfo, trial: &Trial) -> Result<()> {
         self.has_trials = true;
-        self.append(&Line::Trial { key: key.into(), on: kind(device), trial: trial.clone() })
+        self.append(&Line::Trial { key: key.into(), on: kind(device), trial: trial.clone().into() })
     }
 
     fn append(&mut self, line: &Line) -> Result<()> {
