@@ -43,7 +43,8 @@ impl Worker {
     /// Explains `outcome`, which came of `options`, by at most `replays` more at the recorded
     /// shape. Each has a process of its own, since what varies may be fixed within one.
     ///
-    /// `None` if `outcome` has no mismatch, if it has a wrong answer, or if `replays` is 0.
+    /// `None` if `outcome` has no mismatch, if it has a wrong answer, if other code or scalars were
+    /// run, or if `replays` is 0.
     pub fn diagnose(
         &self,
         capture: &Capture,
@@ -66,7 +67,8 @@ impl dyn Replayer + '_ {
     ) -> Option<Diagnosis> {
         let is_wrong = outcome.wrong_answers.iter().flatten().next().is_some();
         let finished = outcome.ending == Ending::Finished;
-        if outcome.mismatches.is_empty() || is_wrong || !finished || replays == 0 {
+        let is_changed = options.image.is_some() || !options.set.is_empty();
+        if outcome.mismatches.is_empty() || is_wrong || is_changed || !finished || replays == 0 {
             return None;
         }
         let shape = capture.descriptor.shape;

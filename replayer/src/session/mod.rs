@@ -2,8 +2,8 @@
 //!
 //! Between launches only the chunks that the recorded one wrote are restored, and only those are
 //! compared. After each batch that verifies, all other memory is read once; if a launch wrote there
-//! too, those chunks are added and the batch is run again. So large batches are cheap, and every
-//! verdict is of all memory.
+//! too, those chunks are added and the batch is run again. So large batches are cheap. A stray
+//! write that a later launch of the same batch undoes is missed: verify a winner in a batch of its own.
 
 mod scope;
 pub(crate) mod stage;
@@ -34,6 +34,8 @@ pub struct About {
     pub device: DeviceInfo,
     /// The kernel of each image, in the order that they were given.
     pub kernels: Vec<Loaded>,
+    /// Whether a launch that did nothing would verify, so that an `Ok` proves nothing.
+    pub passes_unlaunched: bool,
     /// The capture's warnings, then the session's own.
     pub warnings: Vec<String>,
 }

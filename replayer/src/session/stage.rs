@@ -8,7 +8,7 @@ use krec_device::{Device, ErrorKind, Kernel, Launch};
 use super::scope::Scope;
 use super::{About, Attempt, Loaded, Tried, Verdict};
 use crate::answers::{self, Answer};
-use crate::memory::{Memory, Region};
+use crate::memory::Memory;
 use crate::placement::Placement;
 use crate::program::{self, Program};
 use crate::verify::{Plan, check_epilogue, mismatches_within};
@@ -29,8 +29,8 @@ pub struct Stage<'a> {
     answers: Vec<Answer>,
     timeout: Duration,
     images: Vec<Image<'a>>,
-    /// The image whose pointers are in memory, and whether it has any there.
-    current: Option<(usize, bool)>,
+    /// The image for which memory was last restored.
+    current: Option<usize>,
     /// What the recorded launch needs restored, and that with what has been added to it.
     least: Scope,
     scope: Scope,
@@ -42,6 +42,8 @@ struct Image<'a> {
     kernel: &'a dyn Kernel,
     memory: Memory<'a>,
     launch: Launch,
+    /// Whether its prologue is known to have no pointer that moved.
+    is_plain: bool,
 }
 
 /// How a batch ended.
@@ -91,6 +93,7 @@ pub fn with<T>(
     let mut about = About {
         device: device.info().clone(),
         kernels: Vec::new(),
+        passes_unlaunched: false,
         warnings: descriptor.warnings.clone(),
     };
     let mut images = Vec::new();
@@ -104,7 +107,7 @@ pub fn with<T>(
             limits: kernel.limits()?,
             required_block: program.declared.as_ref().and_then(|it| it.required_block).map(Dim3),
         });
-        images.push(Image { program, kernel: &**kernel, memory, launch });
+        images.push(Image { program, kernel: &**kernel, memory, launch, is_plain: false });
     }
     let least = Scope::new(&images[0].memory, &plan, &answers)?;
     let mut stage = Stage {
@@ -120,6 +123,7 @@ pub fn with<T>(
         least,
         flusher: None,
     };
+    about.passes_unlaunched = stage.passes_unlaunched()?;
     let result = work(about, &mut stage);
     std::mem::forget(stage);
     std::mem::forget((kernels, placement));
@@ -128,6 +132,20 @@ pub fn with<T>(
 }
 
 impl Stage<'_> {
+    /// Whether the prologue itself would verify.
+    fn passes_unlaunched(&mut self) -> Result<bool> {
+        self.prepare(&Attempt::new(self.descriptor.shape), false)?;
+        self.images[0].memory.handles.after_launch()?;
+        Ok(self.mismatches(0)?.is_empty())
+    }
+
+    fn mismatches(&self, image: usize) -> Result<Vec<Mismatch>> {
+        let (Image { program, memory, .. }, scope) = (&self.images[image], &self.scope);
+        mismatches_within(memory, &program.descriptor, &self.answers, &self.plan, &|it| {
+            scope.runs(it)
+        })
+    }
+
     /// `watch` gets the index of each attempt before its launch, and `None` after it.
     pub fn run(
         &mut self,
@@ -154,19 +172,32 @@ impl Stage<'_> {
                 return Ok(Batch::Done { tried, strayed: pass > 0 });
             }
         }
-        let reason = "a launch of its batch writes to other memory each time";
-        let tried = attempts.iter().map(|_| Tried::failed(Verdict::Mismatch, reason.into()));
-        Ok(Batch::Done { tried: tried.collect(), strayed: true })
+        if attempts.len() == 1 {
+            let reason = "it writes to other memory each time".into();
+            return Ok(Batch::Done {
+                tried: vec![Tried::failed(Verdict::Mismatch, reason)],
+                strayed: true,
+            });
+        }
+        let mut all = Vec::new();
+        for half in attempts.chunks(attempts.len().div_ceil(2)) {
+            let first = all.len();
+            match self.run(half, &mut |index| watch(index.map(|index| first + index)))? {
+                Batch::Done { tried, .. } => all.extend(tried),
+                lost => return Ok(lost),
+            }
+        }
+        Ok(Batch::Done { tried: all, strayed: true })
     }
 
     fn grow(&mut self) -> Result<bool> {
-        let Some((image, _)) = self.current else { return Ok(false) };
+        let Some(image) = self.current else { return Ok(false) };
         self.scope.grow(&self.images[image].memory, self.descriptor, self.placement)
     }
 
     /// One shape that writes all over must not slow all later ones.
     fn shrink(&mut self) -> Result<()> {
-        if let Some((image, _)) =
+        if let Some(image) =
             self.current.filter(|_| self.scope.size() > self.least.size() + REMEMBERED)
         {
             self.scope.restore(&self.images[image].memory)?;
@@ -178,16 +209,16 @@ impl Stage<'_> {
     /// Restores the prologue for `attempt`, and says whether the scope had to grow first.
     fn prepare(&mut self, attempt: &Attempt, verifies: bool) -> Result<bool> {
         // Each image has globals of its own, and memory may point to them.
-        let reloads =
-            self.current.is_none_or(|(image, has_pointers)| image != attempt.image && has_pointers);
+        let are_plain =
+            |last: usize| self.images[last].is_plain && self.images[attempt.image].is_plain;
+        let reloads = self.current.is_none_or(|last| last != attempt.image && !are_plain(last));
         let grew = reloads && verifies && self.grow()?;
-        let memory = &self.images[attempt.image].memory;
+        let Image { memory, is_plain, .. } = &mut self.images[attempt.image];
         self.scope.restore(memory)?;
-        let has_pointers = match self.current {
-            Some((_, has_pointers)) if !reloads => has_pointers,
-            _ => memory.restore(None)? > 0,
-        };
-        self.current = Some((attempt.image, has_pointers));
+        if reloads {
+            *is_plain = memory.restore(None)? == 0;
+        }
+        self.current = Some(attempt.image);
         if attempt.flush {
             let flusher = self.flusher.map_or_else(|| self.device.allocate(FLUSH), Ok)?;
             self.device.fill(Range::new(*self.flusher.insert(flusher), FLUSH), 0)?;
@@ -196,7 +227,7 @@ impl Stage<'_> {
     }
 
     fn launch(&mut self, attempt: &Attempt, running: &mut dyn FnMut(bool)) -> Result<Tried> {
-        let Image { program, kernel, memory, launch } = &mut self.images[attempt.image];
+        let Image { program, kernel, memory, launch, .. } = &mut self.images[attempt.image];
         launch.shape = attempt.shape;
         let timeout = attempt.timeout.unwrap_or(self.timeout);
         running(true);
@@ -220,9 +251,8 @@ impl Stage<'_> {
         memory.handles.after_launch()?;
         let mut tried = Tried { verdict: Verdict::Ok, time_ns, reason: None, only_stray: false };
         if attempt.verify {
-            let runs = |region: &Region| self.scope.runs(region);
-            let wrong =
-                mismatches_within(memory, &program.descriptor, &self.answers, &self.plan, &runs)?;
+            let (wrong, memory) =
+                (self.mismatches(attempt.image)?, &self.images[attempt.image].memory);
             tried.only_stray = wrong.is_empty() && self.scope.has_stray_write(memory)?;
             let stray = tried.only_stray.then(|| "it writes outside the captured buffers".into());
             tried.reason = wrong.first().map(describe).or(stray);

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -23,6 +24,8 @@ pub enum Silence {
     Stuck,
     /// With a sentence that says how.
     Died(String),
+    /// The same, by a signal that no driver sends.
+    Killed(String),
 }
 
 impl Link {
@@ -61,9 +64,14 @@ impl Link {
                 let _ = self.child.kill();
                 return Silence::Stuck;
             }
-            let status =
-                self.child.wait().map_or_else(|error| error.to_string(), |it| it.to_string());
-            Silence::Died(format!("the replay process ended with {status}"))
+            let status = self.child.wait();
+            let signal = status.as_ref().ok().and_then(|status| status.signal());
+            let status = status.map_or_else(|error| error.to_string(), |it| it.to_string());
+            let death = format!("the replay process ended with {status}");
+            match signal {
+                Some(libc::SIGKILL | libc::SIGTERM) => Silence::Killed(death),
+                _ => Silence::Died(death),
+            }
         })
     }
 }

@@ -84,8 +84,12 @@ impl Worker {
                 Err(silence) => {
                     let ending = match silence {
                         Silence::Stuck => Ending::Timeout,
-                        Silence::Died(death) if running => Ending::Fault(death),
-                        Silence::Died(death) => return Err(Error::Machine(death)),
+                        Silence::Died(death) | Silence::Killed(death) if running => {
+                            Ending::Fault(death)
+                        }
+                        Silence::Died(death) | Silence::Killed(death) => {
+                            return Err(Error::Machine(death));
+                        }
                     };
                     let outcome = so_far.expect("a launch was announced");
                     return Ok(Outcome { ending, ..outcome }.conclude(&capture.descriptor, options));

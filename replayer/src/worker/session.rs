@@ -21,8 +21,13 @@ pub struct InWorker<'a> {
 
 /// How a worker's batch ended.
 enum Ended {
-    Done { tried: Vec<Tried>, strayed: bool },
+    Done {
+        tried: Vec<Tried>,
+        strayed: bool,
+    },
     LostAt(usize, Tried),
+    /// Something else ended the worker, as a lack of host memory may.
+    Killed(String),
 }
 
 impl<'a> InWorker<'a> {
@@ -62,6 +67,7 @@ impl<'a> InWorker<'a> {
                 Ok(Message::Lost(tried)) => tried,
                 Err(Silence::Stuck) => timed_out(timeout),
                 Err(Silence::Died(death)) if running => Tried::failed(Verdict::Fault, death),
+                Err(Silence::Killed(death)) => return Ok(Ended::Killed(death)),
                 other => return Err(unexpected(other)),
             };
             return Ok(Ended::LostAt(last, lost));
@@ -70,13 +76,15 @@ impl<'a> InWorker<'a> {
 
     /// Adds a verdict for each of `attempts` to `all`, and says whether they left memory as it was.
     fn run_into(&mut self, mut attempts: &[Attempt], all: &mut Vec<Tried>) -> Result<bool> {
-        let mut is_clean = true;
+        let (mut is_clean, mut was_killed) = (true, false);
         while !attempts.is_empty() {
             match self.batch(attempts)? {
                 Ended::Done { tried, strayed } => {
                     all.extend(tried);
                     return Ok(is_clean && !strayed);
                 }
+                Ended::Killed(death) if was_killed => return Err(Error::Machine(death)),
+                Ended::Killed(_) => was_killed = true,
                 // The verdicts before it had yet to be confirmed. If one of those launches wrote
                 // somewhere new, that may be the cause, so this one is tried again.
                 Ended::LostAt(index, lost) => {
@@ -114,7 +122,7 @@ fn start(worker: &Worker, capture: &Capture, opening: &Request) -> Result<(Link,
 fn unexpected(heard: std::result::Result<Message, Silence>) -> Error {
     match heard {
         Ok(Message::Failed(error)) => error,
-        Err(Silence::Died(death)) => Error::Machine(death),
+        Err(Silence::Died(death) | Silence::Killed(death)) => Error::Machine(death),
         _ => Error::Machine("the replay process is of another version of krec".into()),
     }
 }
