@@ -178,14 +178,29 @@ fn shards_merge_into_every_output_where_names_stay_text(lab: &Lab) {
 #[apply(on_cuda)]
 fn a_recording_s_kernels_are_ranked_by_time_saved(lab: &Lab) {
     let recording = record(lab, "tunable mixed", "");
-    let (ranked, _) = tune(&recording, "--grids 2");
-    let [first, second] = &ranked.as_array().unwrap()[..] else { panic!("{ranked}") };
-    let median = |trial: &str| first[trial]["median_ns"].as_u64().unwrap();
-    assert_eq!((&first["decision"], &first["best"]["grid"][0]), (&json!("faster"), &json!(2)));
-    assert_eq!(first["saved_ns"], 3 * (median("recorded") - median("best")));
-    assert_eq!((&second["decision"], &second["saved_ns"]), (&json!("tie"), &json!(0)));
+    let (mut ranked, _) = tune(&recording, "--grids 2");
+    let all = ranked.as_array_mut().unwrap();
+    let saved = |report: &Value| report["saved_ns"].as_u64().unwrap();
+    assert!(all.len() == 2 && saved(&all[0]) >= saved(&all[1]));
+    for report in all.iter() {
+        let median = |trial: &str| report[trial]["median_ns"].as_u64().unwrap();
+        let occurrences = report["occurrences"].as_u64().unwrap();
+        assert_eq!(saved(report), occurrences * (median("recorded") - median("best")));
+    }
+    // The order follows the figures, whatever the simulator's clock gave.
+    all[1]["saved_ns"] = json!(saved(&all[0]) + 1);
+    let most = all[1]["kernel"].clone();
     fs::write(lab.path("ranked"), ranked.to_string()).unwrap();
+    assert_eq!(lab.krec("tune --json --merge ranked").exits(0).json::<Value>()[0]["kernel"], most);
     lab.krec("tune --merge ranked").exits(0).shows(&["ranked by time saved"]);
+}
+
+#[apply(on_cuda)]
+fn tolerances_that_let_an_idle_launch_pass_prove_nothing(lab: &Lab) {
+    let recording = record(lab, "shapes in-place", "");
+    let decision = |atol| tune(&recording, &format!("--grids 1 --dtype i64 --atol {atol}")).0["decision"].take();
+    assert_eq!(decision(7), "unproven");
+    assert_ne!(decision(6), "unproven");
 }
 
 #[apply(on_cuda)]

@@ -155,13 +155,18 @@ impl<'a> Bench<'a> {
         let baseline = field.remove(0);
         field.sort_by(Trial::by_speed);
         let wins = |trial: &Trial| beats(&trial.times_ns, &baseline.times_ns);
-        let again: Vec<_> =
-            field.iter().filter(|it| wins(it)).flat_map(|it| [it.candidate; RECHECKS]).collect();
-        for (&candidate, tried) in again.iter().zip(self.run(&again, true)?) {
-            let Trial { status, reason, .. } = self.judge(candidate, &tried);
-            let trial = field.iter_mut().find(|it| it.candidate == candidate);
-            if let Some(trial) = trial.filter(|_| status != Verdict::Ok) {
-                trial.fail(status, reason.map(|it| format!("when it was verified again, {it}")));
+        for trial in field.iter_mut().filter(|it| wins(it)) {
+            // Each is a batch of its own, as a later launch could hide a stray write.
+            for _ in 0..RECHECKS {
+                let tried = self.run(&[trial.candidate], true)?.remove(0);
+                let Trial { status, reason, .. } = self.judge(trial.candidate, &tried);
+                if status != Verdict::Ok {
+                    trial.fail(status, reason.map(|it| format!("when it was verified again, {it}")));
+                    break;
+                }
+            }
+            if trial.status == Verdict::Ok {
+                break;
             }
         }
         let winner = field.iter().find(|it| wins(it)).map(|it| it.candidate);

@@ -54,6 +54,7 @@ struct Crew<'a> {
     capture: &'a Capture,
     journal: &'a mut Journal,
     key: String,
+    /// Whether a launch that does nothing can be told from the recorded one.
     can_vouch: bool,
     hands: Vec<Hand<'a>>,
     started: Instant,
@@ -78,7 +79,6 @@ pub fn run(
     journal: &mut Journal,
 ) -> Result<Report> {
     let (started, key) = (Instant::now(), sweep.key(capture)?);
-    let can_vouch = sweep.can_vouch(capture)?;
     thread::scope(|scope| {
         let (tell, news) = channel();
         let hands = machines.iter().enumerate().map(|(index, &(name, replayer))| {
@@ -99,7 +99,7 @@ pub fn run(
             capture,
             journal,
             key,
-            can_vouch,
+            can_vouch: true,
             hands: hands.collect(),
             started,
             final_cost: Duration::ZERO,
@@ -158,7 +158,10 @@ fn work(
 impl Crew<'_> {
     fn hear(&mut self, index: usize, news: News) {
         match news {
-            News::Opened(about) => self.hands[index].about = Some(*about),
+            News::Opened(about) => {
+                self.can_vouch &= !about.passes_unlaunched;
+                self.hands[index].about = Some(*about);
+            }
             News::Finished(trial) => {
                 self.hands[index].holds.retain(|&held| held != trial.candidate);
                 self.progress.iter().for_each(|progress| progress.advance(1));
@@ -221,7 +224,9 @@ impl Crew<'_> {
         if report.recorded.status == Verdict::Ok && (is_newer || baseline.status != Verdict::Ok) {
             report.recorded = baseline;
         }
-        let kept = self.journal.take(&self.key, &about.device).into_iter();
+        // One that was timed beside a failed baseline could never reach a final.
+        let is_usable = |trial: &Trial| trial.status != Verdict::Ok || trial.ratio.is_some();
+        let kept = self.journal.take(&self.key, &about.device).into_iter().filter(is_usable);
         let mut kept: HashMap<_, _> = kept.map(|trial| (trial.candidate, trial)).collect();
         let before = self.queue.len();
         self.queue

@@ -119,19 +119,6 @@ impl Sweep {
         Ok(digest(&(env!("CARGO_PKG_VERSION"), &capture.descriptor, inputs, rules, set, timing)))
     }
 
-    /// Whether a launch that does nothing can be told from the recorded one. A capture with no
-    /// epilogue is judged by right answers.
-    fn can_vouch(&self, Capture { descriptor, .. }: &Capture) -> Result<bool> {
-        let rules = Rules { ignore: self.options.rules.ignore.clone(), ..Rules::default() };
-        let plan = Plan::new(&rules, descriptor)?;
-        let is_compared =
-            |span: &Span| !span.bytes.is_empty() && !matches!(span.method, Method::Ignore);
-        let mut changed = descriptor.memory().filter(|buffer| buffer.epilogue.is_some());
-        let is_ignored = |spans: &[Span]| !spans.is_empty() && !spans.iter().any(is_compared);
-        Ok(descriptor.status != Status::Complete
-            || changed.any(|it| !is_ignored(plan.spans(it.id))))
-    }
-
     /// The report of a sweep that has only its baseline yet.
     fn begin(&self, capture: &Capture, recorded: Trial, sweep: String) -> Report {
         let name = |code: &Code| code.file.to_string_lossy().into();

@@ -63,14 +63,14 @@ impl Trial {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
-    /// Every machine was lost before the end. There is no `best`.
-    Unfinished,
     /// Nothing is faster than the recorded launch by more than noise, so that is `best`.
     Tie,
+    /// Every machine was lost before the end. There is no `best`.
+    Unfinished,
     /// `best` is faster, and verified again.
     Faster,
-    /// The launch changed no byte that is compared, so a verdict of `Ok` proves nothing. `best` is
-    /// the recorded one.
+    /// A launch that did nothing would verify, so a verdict of `Ok` proves nothing. `best` is the
+    /// recorded one.
     Unproven,
     /// The recorded launch itself is not `Ok`. There is no `best`.
     Unverified,

@@ -51,7 +51,9 @@ impl Replayer for Fake<'_> {
         let mut device = capture.descriptor.device.clone();
         device.name = self.device.into();
         let kernels = vec![loaded(capture.descriptor.shape)];
-        Ok(Box::new(Open(self, About { device, kernels, warnings: Vec::new() }, HashMap::new())))
+        let passes_unlaunched = capture.descriptor.memory().all(|it| it.epilogue.is_none());
+        let about = About { device, kernels, passes_unlaunched, warnings: Vec::new() };
+        Ok(Box::new(Open(self, about, HashMap::new())))
     }
 }
 

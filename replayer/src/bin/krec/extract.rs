@@ -2,7 +2,7 @@
 
 mod all;
 mod npy;
-mod output;
+pub mod output;
 mod view;
 
 use std::path::PathBuf;

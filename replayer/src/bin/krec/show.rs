@@ -7,7 +7,7 @@ mod arguments;
 mod changes;
 mod drawing;
 mod figures;
-mod html;
+pub mod html;
 mod markdown;
 mod outline;
 mod report;

@@ -1,9 +1,5 @@
 //! The files of `krec tune`: its journal, its outputs, and the results that it merges.
 
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../extract/output.rs"]
-mod output;
-
 use std::fs::{self, DirBuilder, File};
 use std::io::BufReader;
 use std::os::unix::fs::DirBuilderExt;
@@ -14,8 +10,8 @@ use krec_capture::{Capture, Error};
 use krec_replay::tune::{Journal, Report, Shard};
 use serde_json::Value;
 
-use self::output::Output;
 use crate::exit::{Failure, print, say};
+use crate::extract::output::Output;
 
 /// The journal of one command, whatever number of captures that sweeps.
 pub struct Resumable {

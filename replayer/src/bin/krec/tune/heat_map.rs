@@ -68,8 +68,7 @@ pub fn render(reports: &[Report]) -> String {
 /// For an element's content.
 fn safe(words: &str) -> String {
     // XML has no way to write these two.
-    let words = printable(words, 300).replace(['\u{fffe}', '\u{ffff}'], "?");
-    words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    crate::show::html::escape(&printable(words, 300).replace(['\u{fffe}', '\u{ffff}'], "?"))
 }
 
 fn colour(ratio: f64) -> String {
