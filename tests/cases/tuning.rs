@@ -198,7 +198,9 @@ fn a_recording_s_kernels_are_ranked_by_time_saved(lab: &Lab) {
 #[apply(on_cuda)]
 fn tolerances_that_let_an_idle_launch_pass_prove_nothing(lab: &Lab) {
     let recording = record(lab, "shapes in-place", "");
-    let decision = |atol| tune(&recording, &format!("--grids 1 --dtype i64 --atol {atol}")).0["decision"].take();
+    let decision = |atol| {
+        tune(&recording, &format!("--grids 1 --dtype i64 --atol {atol}")).0["decision"].take()
+    };
     assert_eq!(decision(7), "unproven");
     assert_ne!(decision(6), "unproven");
 }

@@ -161,7 +161,8 @@ impl<'a> Bench<'a> {
                 let tried = self.run(&[trial.candidate], true)?.remove(0);
                 let Trial { status, reason, .. } = self.judge(trial.candidate, &tried);
                 if status != Verdict::Ok {
-                    trial.fail(status, reason.map(|it| format!("when it was verified again, {it}")));
+                    trial
+                        .fail(status, reason.map(|it| format!("when it was verified again, {it}")));
                     break;
                 }
             }

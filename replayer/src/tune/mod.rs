@@ -35,15 +35,14 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
+use krec_capture::Capture;
 use krec_capture::store::Hash;
-use krec_capture::{Capture, Status};
 
 pub use self::journal::Journal;
 pub use self::list::{Extents, Sizes};
 pub use self::report::{Decision, Report, Trial};
 pub use self::space::{Candidate, Shard, Space};
-use crate::verify::plan::{Method, Plan, Span};
-use crate::{Code, Options, Replayer, Result, Rules};
+use crate::{Code, Options, Replayer, Result};
 
 /// What to try on a capture, and how.
 #[derive(Clone, Debug)]

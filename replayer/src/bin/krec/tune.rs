@@ -172,7 +172,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     }
     let written: Vec<_> = outputs.into_iter().chain(&arguments.journal).collect();
     let answers = arguments.expect.iter().map(|answer| &answer.file);
-    files::spare(&written, &choice.path, &chosen.captures)?;
+    written.iter().try_for_each(|path| crate::spare::spare(path))?;
     files::check(&written, &arguments.image.iter().chain(answers).collect::<Vec<_>>())?;
     let mut sweeps = Vec::new();
     for capture in &chosen.captures {

@@ -5,8 +5,8 @@ use std::io::BufReader;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use krec_capture::Error;
 use krec_capture::store::Hash;
-use krec_capture::{Capture, Error};
 use krec_replay::tune::{Journal, Report, Shard};
 use serde_json::Value;
 
@@ -59,12 +59,6 @@ fn default_journal(keys: &[String], shard: Option<Shard>) -> Result<Journal, Fai
     made.map_err(Error::io("create", &folder))?;
     let name = Hash::of(format!("{keys:?} {shard:?}").as_bytes());
     Ok(Journal::open(&folder.join(format!("tune-{name:?}.jsonl")))?)
-}
-
-/// Fails if one of `written` would change a capture or its recording.
-pub fn spare(written: &[&PathBuf], given: &Path, captures: &[Capture]) -> Result<(), Failure> {
-    let spare = |path| captures.iter().try_for_each(|capture| output::spare(path, given, capture));
-    written.iter().try_for_each(|path| spare(path))
 }
 
 /// Fails, before a long sweep and not after it, if one of `written` cannot be, or has another use.

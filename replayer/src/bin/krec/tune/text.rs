@@ -166,7 +166,7 @@ pub fn notes(report: &Report) -> Vec<String> {
             // The capture may have a warning to the same effect.
             notes.retain(|warning| !warning.contains("changed no byte"));
             notes.push(
-                "the launch changed no byte that is compared, so even a shape that does nothing is \
+                "the launch changed no byte beyond what is allowed, so even a shape that does nothing is \
                  `ok`, and no other is recommended; capture a launch that writes something new \
                  (KREC_SKIP, KREC_LAUNCH)"
                     .into(),
