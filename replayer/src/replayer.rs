@@ -19,4 +19,7 @@ pub trait Replayer: Sync {
         options: &Options,
         images: &[Option<Code>],
     ) -> Result<Box<dyn Session + 'a>>;
+
+    /// Makes a request fail, on another thread, if it is still waiting to be given a machine.
+    fn stop_waiting(&self) {}
 }

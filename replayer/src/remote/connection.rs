@@ -2,11 +2,13 @@
 
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use krec_capture::store::{CHUNK_SIZE, Hash};
 use krec_capture::{Size, printable};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::offer::Offer;
 use super::wire::{self, Frame, Reply, Request, VERSION, out_of_turn};
@@ -16,13 +18,18 @@ use crate::{Error, Result};
 
 /// How long a command may take to end, once its streams are closed.
 const PATIENCE: Duration = Duration::from_secs(10);
+const MOMENT: Duration = Duration::from_millis(50);
 
 pub struct Connection {
     route: Route,
     child: Child,
     input: Counted,
-    output: Option<BufReader<ChildStdout>>,
+    /// Until the far end has answered, a thread has the output.
+    greeting: Option<Receiver<(io::Result<String>, Output)>>,
+    output: Option<Output>,
 }
+
+type Output = BufReader<ChildStdout>;
 
 struct Counted {
     pipe: Option<ChildStdin>,
@@ -51,17 +58,26 @@ impl Connection {
             spawned.map_err(|error| Error::Machine(format!("cannot run `{route}`: {error}")))?;
         let input = Counted { pipe: child.stdin.take(), sent: Size::ZERO };
         let mut output = BufReader::new(child.stdout.take().expect("it is piped"));
-        let greeting = wire::read_greeting(&mut output);
-        let mut connection = Self { route: route.clone(), child, input, output: Some(output) };
+        let (tell, greeting) = mpsc::channel();
+        thread::spawn(move || drop(tell.send((wire::read_greeting(&mut output), output))));
+        Ok(Self { route: route.clone(), child, input, greeting: Some(greeting), output: None })
+    }
+
+    /// Waits a moment for the far end's first answer, and says whether that has come.
+    pub fn has_answered(&mut self) -> Result<bool> {
+        let Some(awaited) = &self.greeting else { return Ok(true) };
+        let Ok((greeting, output)) = awaited.recv_timeout(MOMENT) else { return Ok(false) };
+        (self.greeting, self.output) = (None, Some(output));
+        let route = &self.route;
         match greeting {
-            Ok(version) if version == VERSION => connection.begin().map(|()| connection),
+            Ok(version) if version == VERSION => self.begin().map(|()| true),
             Ok(version) => Err(Error::Machine(format!(
                 "`{route}` leads to krec {}, and this is {VERSION}; install the same on both, or \
                  name it with --remote-krec",
                 printable(&version, 40)
             ))),
-            Err(error) if error.kind() == ErrorKind::InvalidData => Err(connection.explain(&error)),
-            Err(_) => Err(connection.explain_silence()),
+            Err(error) if error.kind() == ErrorKind::InvalidData => Err(self.explain(&error)),
+            Err(_) => Err(self.explain_silence()),
         }
     }
 
@@ -75,8 +91,9 @@ impl Connection {
         }
     }
 
-    pub fn sent(&self) -> Size {
-        self.input.sent
+    /// `None` until the far end has answered.
+    pub fn sent(&self) -> Option<Size> {
+        self.greeting.is_none().then_some(self.input.sent)
     }
 
     /// Sends `request`, then whatever the far end wants of `offer`, and returns its reply.
@@ -159,6 +176,10 @@ impl Connection {
     /// `None` if it had to be killed.
     fn end(&mut self) -> Option<ExitStatus> {
         self.input.pipe = None;
+        if self.greeting.take().is_some() {
+            // An srun that waits in the queue reads nothing. This signal makes it withdraw its job.
+            let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
+        }
         // The far end has its last words read, lest the command complain of a broken pipe.
         if let Some(output) = self.output.take() {
             thread::spawn(|| io::copy(&mut io::Read::take(output, 1 << 20), &mut io::sink()));

@@ -22,6 +22,7 @@ mod wire;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
@@ -75,6 +76,7 @@ impl fmt::Display for Route {
 pub struct Remote {
     route: Route,
     connection: Mutex<Option<Result<Connection>>>,
+    is_unwanted: AtomicBool,
 }
 
 /// Why a request has failed.
@@ -104,7 +106,7 @@ type Talk<T> = std::result::Result<T, Trouble>;
 impl Remote {
     /// Starts nothing yet.
     pub fn new(route: Route) -> Self {
-        Self { route, connection: Mutex::new(None) }
+        Self { route, connection: Mutex::new(None), is_unwanted: false.into() }
     }
 
     /// How it is reached.
@@ -119,7 +121,7 @@ impl Remote {
 
     /// The bytes that the command has been sent, while it runs.
     pub fn sent(&self) -> Option<Size> {
-        Some(self.lock().as_ref()?.as_ref().ok()?.sent())
+        self.lock().as_ref()?.as_ref().ok()?.sent()
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Result<Connection>>> {
@@ -130,6 +132,17 @@ impl Remote {
         let mut guard = self.lock();
         let state = guard.get_or_insert_with(|| Connection::open(&self.route));
         let connection = state.as_mut().map_err(|error| error.clone())?;
+        loop {
+            match connection.has_answered() {
+                Ok(true) => break,
+                Ok(false) if !self.is_unwanted.swap(false, Ordering::Relaxed) => {}
+                Ok(false) => return Err(Error::Machine("it had not answered by the end".into())),
+                Err(error) => {
+                    *state = Err(error.clone());
+                    return Err(error);
+                }
+            }
+        }
         let lost = match talk(connection) {
             Ok(answer) => return Ok(answer),
             Err(Trouble::Refused(error)) => return Err(error),
@@ -142,6 +155,11 @@ impl Remote {
 }
 
 impl Replayer for Remote {
+    /// The command keeps its place in the queue, for the next request.
+    fn stop_waiting(&self) {
+        self.is_unwanted.store(true, Ordering::Relaxed);
+    }
+
     fn replay(&self, capture: &Capture, options: &Options) -> Result<Outcome> {
         let mut options = options.clone();
         let (offer, task) = Offer::new(capture, &mut options, &mut [])?;

@@ -117,7 +117,12 @@ pub fn run(
             crew.hear(index, news);
             if crew.assign() {
                 // Each thread now ends. One that is still loading, or fails to, is heard first.
-                crew.hands.iter_mut().for_each(|hand| hand.jobs = None);
+                for (hand, (_, replayer)) in crew.hands.iter_mut().zip(machines) {
+                    // One in a scheduler's queue may be waiting for the very GPU that another holds.
+                    if hand.jobs.take().is_some() && hand.about.is_none() {
+                        replayer.stop_waiting();
+                    }
+                }
             }
         }
         crew.report()

@@ -74,6 +74,12 @@ fn through_slurm(lab: &Lab) {
     via(lab, "slurm/srun --unbuffered", "replay large --verify --save-output").exits(0);
     via(lab, "slurm/srun --ntasks=2", "replay large").exits(3).says(&["several tasks"]);
 
+    // One of these gets the node, and the other would wait for it for ever.
+    let whole = "slurm/srun --exclusive --ntasks=1";
+    let mut tune = lab.krec_command(&format!("tune large {SWEEP} --journal journal"));
+    let run = Run::of(tune.args(["--via", whole, "--via", whole]));
+    is_whole(&run.exits(0).says(&[whole, "had not answered"]).json());
+
     let part = "$SLURM_ARRAY_TASK_ID";
     let task = format!("krec tune large {SWEEP} --shard {part}/2 --journal j{part} >part-{part}");
     let mut sbatch = lab.command(lab.path("slurm/sbatch"));

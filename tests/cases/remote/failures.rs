@@ -72,20 +72,20 @@ while head := source.read(9):
 fn a_damaged_capture_is_named_and_the_others_still_run(lab: &Lab) {
     prepare(lab);
     let recording = lab.record("shapes unstrided", "");
-    with_ballast(lab, &recording, "two", &noise(1, 1 << 20));
-    let pack = packs(&lab.path("two")).remove(0);
-    fs::File::options().write(true).open(&pack).unwrap().write_all_at(b"damage", 1 << 19).unwrap();
-    with_ballast(lab, &recording, "two", &noise(2, 1 << 20));
-    for path in krec_capture::find(&lab.path("two")).unwrap() {
-        // Captures run in launch order, and the damaged one is to be first.
-        if !path.to_str().unwrap().contains(pack.file_stem().unwrap().to_str().unwrap()) {
-            let text = fs::read_to_string(&path).unwrap();
-            fs::write(path, text.replace(r#""launch_index": 0"#, r#""launch_index": 1"#)).unwrap();
-        }
+    (1..3).for_each(|seed| with_ballast(lab, &recording, "three", &noise(seed, 1 << 20)));
+    // In whichever order they run, some capture follows a damaged one.
+    let damaged = packs(&lab.path("three"));
+    for pack in &damaged {
+        let file = fs::File::options().write(true).open(pack).unwrap();
+        file.write_all_at(b"damage", 1 << 19).unwrap();
     }
-    let run = via(lab, "env", "replay two --verify --json");
-    let [damaged, whole]: [Value; 2] = run.exits(2).says(&["two/packs/", "is damaged"]).json();
-    assert!(damaged["status"] == "error" && whole["verified"] == true, "{run}");
+    with_ballast(lab, &recording, "three", &[1]);
+    let run = via(lab, "env", "replay three --verify --json");
+    for pack in damaged {
+        run.exits(2).says_once(&[pack.to_str().unwrap(), "is damaged"]);
+    }
+    let all: [Value; 3] = run.json();
+    assert_eq!(all.iter().filter(|it| it["verified"] == true).count(), 1, "{run}");
 }
 
 #[apply(on_cuda)]

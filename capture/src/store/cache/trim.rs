@@ -37,7 +37,9 @@ pub fn packs(directory: &Path) -> Vec<Pack> {
 pub fn to_limit(directory: &Path, limit: Size, spared: &HashSet<&str>) {
     let packs = packs(directory);
     let (mut size, mut count) = (packs.iter().map(|pack| pack.size).sum::<Size>(), packs.len());
-    for pack in packs.iter().rev().filter(|pack| !spared.contains(&*pack.name)) {
+    // A job links its new pack before it writes there, and until then would lose it.
+    let is_new = |pack: &Pack| pack.size == Size::ZERO && !is_abandoned(pack.used);
+    for pack in packs.iter().rev().filter(|pack| !spared.contains(&*pack.name) && !is_new(pack)) {
         if size <= limit && count <= MOST_PACKS {
             break;
         }
@@ -48,10 +50,14 @@ pub fn to_limit(directory: &Path, limit: Size, spared: &HashSet<&str>) {
     }
 }
 
+fn is_abandoned(changed: SystemTime) -> bool {
+    changed.elapsed().is_ok_and(|age| age > ABANDONED)
+}
+
 pub fn abandoned_jobs(jobs: &Path) {
     for job in fs::read_dir(jobs).into_iter().flatten().flatten() {
         let changed = job.metadata().and_then(|about| about.modified());
-        if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED)) {
+        if changed.is_ok_and(is_abandoned) {
             let _ = fs::remove_dir_all(job.path());
         }
     }

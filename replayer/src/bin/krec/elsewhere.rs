@@ -80,6 +80,10 @@ pub fn serve() -> Result<Exit, Failure> {
 struct Reported(Remote);
 
 impl Replayer for Reported {
+    fn stop_waiting(&self) {
+        self.0.stop_waiting();
+    }
+
     fn replay(&self, capture: &Capture, options: &Options) -> krec_replay::Result<Outcome> {
         self.0.replay(capture, options)
     }
