@@ -87,6 +87,10 @@ pub fn attributes(recorded: &[Attribute], from: Api, to: Api) -> (Vec<Attribute>
     if from != to && to == Api::LevelZero {
         carried.extend(level_zero::reach_everything());
     }
+    if from != to && to == Api::Cuda {
+        // Only CUDA makes a kernel ask for more; the launch raises this as far as it needs.
+        carried.push(Attribute::new("function.max_dynamic_shared_bytes", 48 << 10));
+    }
     let lost = recorded.iter().filter(|it| !carries(it)).filter(matters);
     (carried, lost.map(|it| &*it.name).collect())
 }
@@ -122,6 +126,10 @@ mod tests {
         let (carried, lost) = attributes(&recorded, Api::Cuda, Api::LevelZero);
         assert_eq!(names(&carried), [COOPERATIVE, "kernel.indirect_access"]);
         assert_eq!(lost, [STACK_BYTES, CLUSTERS[0]]);
+        assert_eq!(
+            names(&attributes(&[], Api::Hip, Api::Cuda).0),
+            ["function.max_dynamic_shared_bytes"]
+        );
         let (carried, lost) = attributes(&recorded, Api::Cuda, Api::Cuda);
         assert_eq!((carried.len(), lost.len()), (4, 0));
     }

@@ -28,6 +28,8 @@ pub struct Memory<'a> {
     pub warnings: Vec<String>,
     /// Each piece of the image's own globals, with its initial bytes unless they are zeros.
     own: Vec<(Range, Option<Vec<u8>>)>,
+    /// The globals that keep the new image's value: where each lies, and its stand-in.
+    kept: Vec<(Range, Address)>,
     _stand_ins: StandIns<'a>,
 }
 
@@ -117,7 +119,11 @@ impl<'a> Memory<'a> {
         };
         let own = own.iter().flat_map(|range| range.pieces(Size::mib(4))).map(initial);
         let own = own.collect::<Result<_>>()?;
+        let kept = regions.iter().filter_map(|Region { buffer, start, .. }| {
+            Some((Range::new((*apart.get(&buffer.id)?)?, buffer.size), *start))
+        });
         Ok(Self {
+            kept: kept.collect(),
             device,
             store,
             regions,
@@ -127,6 +133,22 @@ impl<'a> Memory<'a> {
             own,
             _stand_ins: stand_ins,
         })
+    }
+
+    /// Makes memory comparable with the epilogue. A write to a kept global shows in its stand-in.
+    pub fn after_launch(&self) -> Result<()> {
+        for (piece, initial) in &self.own {
+            let mut kept = self.kept.iter();
+            let Some(&(real, stand_in)) = kept.find(|(it, _)| it.contains(piece.start)) else {
+                continue;
+            };
+            let mut now = vec![0; piece.size.as_usize()];
+            self.device.read(piece.start, &mut now)?;
+            if initial.as_ref().map_or_else(|| now.iter().any(|&byte| byte != 0), |it| *it != now) {
+                self.device.write(stand_in + (piece.start - real.start), &now)?;
+            }
+        }
+        self.handles.after_launch()
     }
 
     /// The region of a buffer that the capture holds.

@@ -76,7 +76,7 @@ pub(crate) fn replay_watched(
             std::mem::forget(device);
             return Ok(outcome.conclude(descriptor, options));
         }
-        memory.handles.after_launch()?;
+        memory.after_launch()?;
         if let Some(trial) = trial {
             outcome.behaviour = trial.judge(&memory, descriptor, &placement, &plan)?;
             break;

@@ -166,6 +166,8 @@ fn a_rebuilt_table_is_kept_and_a_written_global_that_is_gone_differs(lab: &Lab) 
     let globals = replay.only().mismatches.iter().filter_map(|it| it.global.as_deref());
     assert_eq!(globals.collect::<Vec<_>>(), ["launches"]);
     assert_eq!(entry(&replay)["entry"], "renamed");
+    let replay = recording.replay(&format!("{flags} --set 1=-1"), 1);
+    assert!(replay.only().mismatches.iter().any(|it| it.global.as_deref() == Some("steps")));
 }
 
 #[apply(on_every_driver)]

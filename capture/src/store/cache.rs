@@ -131,14 +131,22 @@ impl Cache {
             level.retain(|&branch| branch.hash != Hash::ZEROS && seen.insert(branch));
             let chunks = level.iter().map(|branch| (branch.hash, branch.length()));
             let lacking: Vec<_> = chunks.filter(|&(hash, _)| !self.finds(hash)).collect();
+            if height == 0 {
+                // Every pack that is of use is known now, and the room is needed before the data.
+                self.trim(lacking.iter().map(|&(_, length)| Size(length as u64)).sum());
+            }
             self.take(&lacking, origin)?;
             for branch in level.into_iter().filter(|_| height > 0) {
                 pending.extend(branch.children(&self.chunk(branch.hash)?));
             }
         }
-        let used = self.parts.keys().map(|&part| self.packs[part as usize].as_str());
-        trim::to_limit(&self.directory, self.limit, &used.collect());
+        self.trim(Size::ZERO);
         Ok(())
+    }
+
+    fn trim(&self, room: Size) {
+        let used = self.parts.keys().map(|&part| self.packs[part as usize].as_str());
+        trim::to_limit(&self.directory, self.limit - room.min(self.limit), &used.collect());
     }
 
     fn take<O: Origin>(&mut self, all: &[(Hash, usize)], origin: &mut O) -> Result<(), O::Error> {

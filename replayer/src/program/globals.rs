@@ -13,8 +13,8 @@ use crate::verify::within;
 use crate::{Error, Result};
 
 /// How the names start that compilers give to literals. Each build numbers them anew.
-const LITERALS: [&str; 7] =
-    ["$str", ".str", "__const", "__unnamed_", "__func__", "__PRETTY_FUNCTION__", "%"];
+const LITERALS: [&str; 8] =
+    ["$str", ".str", "__const.", "__const_$", "__unnamed_", "__func__", "__PRETTY_FUNCTION__", "%"];
 
 fn is_literal(name: &str) -> bool {
     LITERALS.iter().any(|start| name.starts_with(start))

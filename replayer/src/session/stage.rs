@@ -135,7 +135,7 @@ impl Stage<'_> {
     /// Whether the prologue itself would verify.
     fn passes_unlaunched(&mut self) -> Result<bool> {
         self.prepare(&Attempt::new(self.descriptor.shape), false)?;
-        self.images[0].memory.handles.after_launch()?;
+        self.images[0].memory.after_launch()?;
         Ok(self.mismatches(0)?.is_empty())
     }
 
@@ -248,7 +248,7 @@ impl Stage<'_> {
                 };
             }
         };
-        memory.handles.after_launch()?;
+        memory.after_launch()?;
         let mut tried = Tried { verdict: Verdict::Ok, time_ns, reason: None, only_stray: false };
         if attempt.verify {
             let (wrong, memory) =
