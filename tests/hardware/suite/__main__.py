@@ -22,6 +22,7 @@ from suite.harness import harness
 from suite.hip import steps as hip
 from suite.level_zero import steps as level_zero
 from suite.level_zero.questions import ask
+from suite.packed import unpack_product
 from suite.step import Result, Step, Workspace, interrupted, perform, probe
 
 #: For all the steps together. Stopping the last and packing the archive bring it near 8 minutes.
@@ -118,6 +119,7 @@ def run_steps(steps: list[Step], work: Path, is_simulated: bool, deadline: float
 
 def main() -> int:
     steps, out = parse_arguments()
+    unpack_product()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
     started = time.monotonic()

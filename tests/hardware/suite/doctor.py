@@ -1,6 +1,6 @@
 """The step that runs `krec doctor`."""
 
-from suite.recording import KREC
+from suite.packed import KREC
 from suite.step import Step, Workspace, judge
 
 

@@ -1,13 +1,12 @@
 """The step that runs the end-to-end tests on the installed driver."""
 
-import lzma
 import os
 import re
 import shutil
 from pathlib import Path
 
 from probes import ROOT, vendor
-from suite.recording import BIN
+from suite.packed import BIN, PACKED, unpack
 from suite.report import files_in, size_of
 from suite.step import OutOfTime, Workspace, judge
 
@@ -18,19 +17,12 @@ KEPT_BYTES = 128 << 10
 SUFFIXES = {"cuda": "::cuda", "hip": "::hip", "level-zero": "::level_zero"}
 
 
-def _unpack(packed: Path, path: Path) -> Path:
-    with lzma.open(packed) as source, path.open("wb") as target:
-        shutil.copyfileobj(source, target)
-    path.chmod(0o755)
-    return path
-
-
 def _unpacked_programs(space: Workspace) -> Path:
     """A copy of the programs, so that the built folder stays small and may be read-only."""
     programs = space.folder / "programs"
     shutil.copytree(ROOT / "programs", programs, symlinks=True)
     for packed in programs.glob("lib/*.xz"):
-        _unpack(packed, packed.with_suffix(""))
+        unpack(packed, packed.with_suffix(""))
     return programs
 
 
@@ -44,7 +36,7 @@ def harness(space: Workspace, cases: list[str]) -> str:
     }
     # With one thread, a test's name and its verdict are not printed together.
     threads = min(12, max(2, len(os.sched_getaffinity(0))))
-    tests = _unpack(BIN / "cases.xz", space.folder / "cases")
+    tests = unpack(PACKED / "cases.xz", space.folder / "cases")
     # Captured messages are printed at the end, which a run that is out of time never reaches.
     command = [str(tests), f"--test-threads={threads}", "--nocapture", *cases]
     command += [f"--skip={suffix}" for name, suffix in SUFFIXES.items() if name != vendor()]

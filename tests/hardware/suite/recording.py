@@ -7,11 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from probes import ROOT
+from suite.packed import KREC
 from suite.step import Command, Failed, Output, Step, Workspace, judge, probe
-
-BIN = ROOT / "bin"
-KREC = BIN / "krec"
 
 #: A framework's first import may come from a cold disk.
 FRAMEWORK_SECONDS = 150

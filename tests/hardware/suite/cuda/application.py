@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
-from suite.recording import KREC, captures, record
+from suite.packed import KREC
+from suite.recording import captures, record
 from suite.step import Command, Failed, Workspace, judge
 
 LEAST_PERCENT = 95
