@@ -26,12 +26,12 @@ use crate::report::{Draft, sign};
 use crate::{Ending, Error, Options, Outcome, Place, Result, Rules, Worker, inspect};
 
 /// The most that a reduction takes beside those of its search.
-const OTHERS: u32 = causes::CHECKS + 8;
+const OTHERS: u32 = causes::CHECKS + 12;
 
 /// How to reduce.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The most replays that the search may take. Checking its result takes up to 32 more.
+    /// The most replays that the search may take. Checking its result takes up to 36 more.
     pub replays: u32,
     /// The sender's words, in the place of any earlier note.
     pub note: Option<String>,

@@ -10,6 +10,9 @@ use super::trial::{Behaviour, Extent, Trial};
 use crate::progress::Progress;
 use crate::{Ending, Options, Outcome, Result, Worker};
 
+/// How many trials of a fault may be run again because they seemed to hang.
+const RETRIES: u32 = 4;
+
 pub struct Runner<'a> {
     worker: &'a Worker,
     capture: &'a Capture,
@@ -20,6 +23,7 @@ pub struct Runner<'a> {
     /// How a launch must end, once the whole capture has shown it.
     ending: Ending,
     pub replays: u32,
+    retries: u32,
     progress: Progress,
 }
 
@@ -33,7 +37,17 @@ impl<'a> Runner<'a> {
         most: u32,
     ) -> Self {
         let (ending, progress) = (Ending::Finished, Progress::steps("reducing", most.into()));
-        Self { worker, capture, options: options.clone(), data, base, ending, replays: 0, progress }
+        Self {
+            worker,
+            capture,
+            options: options.clone(),
+            data,
+            base,
+            ending,
+            replays: 0,
+            retries: 0,
+            progress,
+        }
     }
 
     /// Replays with all the data, and learns how later launches must end, and how soon.
@@ -56,7 +70,14 @@ impl<'a> Runner<'a> {
         let mut options = Options { trial: Some(trial), ..self.options.clone() };
         edit(&mut options);
         self.replays += 1;
-        let outcome = self.worker.replay(self.capture, &options);
+        let mut outcome = self.worker.replay(self.capture, &options);
+        // ROCm 5.2 now and then fails to tell of a fault, and the wait runs out.
+        let wants_fault = self.capture.descriptor.symptom == Some(Symptom::Fault);
+        let hung = outcome.as_ref().is_ok_and(|outcome| outcome.ending == Ending::Timeout);
+        if wants_fault && hung && self.retries < RETRIES {
+            (self.replays, self.retries) = (self.replays + 1, self.retries + 1);
+            outcome = self.worker.replay(self.capture, &options);
+        }
         self.progress.advance(1);
         outcome
     }

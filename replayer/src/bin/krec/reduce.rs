@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Leave out the host's name and the call stack
     #[arg(long)]
     anonymous: bool,
-    /// The most replays for the search; checking its result takes up to 32 more
+    /// The most replays for the search; checking its result takes up to 36 more
     #[arg(long, value_name = "N", default_value = "150")]
     replays: u16,
     /// The device to run on
