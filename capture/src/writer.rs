@@ -1,7 +1,6 @@
 //! Adds one process's captures to a recording directory.
 
 use std::fs::{self, DirBuilder, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -29,8 +28,7 @@ impl RecordingWriter {
         fs::create_dir_all(directory).map_err(&failed)?;
         // Captures hold the application's data, so they are their owner's alone.
         DirBuilder::new().recursive(true).mode(0o700).create(&packs).map_err(&failed)?;
-        // Host names and process ids repeat from one container to the next.
-        let pack = format!("{:012x}", RandomState::new().hash_one(std::process::id()) >> 16);
+        let pack = store::new_pack_name();
         Ok(Self {
             directory: directory.into(),
             store: StoreWriter::create(directory, &pack)?,
@@ -64,7 +62,7 @@ impl RecordingWriter {
 
     /// Makes a new capture appear, whole, and returns the path of its descriptor.
     pub fn publish(&mut self, descriptor: &Descriptor) -> Result<PathBuf> {
-        let text = to_json(descriptor);
+        let text = descriptor.to_json();
         self.store.spend(Size::of(&text))?;
         self.descriptor_bytes += Size::of(&text);
         self.replace(descriptor, &text)
@@ -72,7 +70,7 @@ impl RecordingWriter {
 
     /// Replaces a published descriptor. A reader sees the old one or the new one.
     pub fn update(&mut self, descriptor: &Descriptor) -> Result<PathBuf> {
-        self.replace(descriptor, &to_json(descriptor))
+        self.replace(descriptor, &descriptor.to_json())
     }
 
     /// Takes back a published capture.
@@ -124,12 +122,6 @@ pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()>
         return Err(Errno::FBIG.into());
     }
     file.write_all_at(bytes, offset)
-}
-
-fn to_json(descriptor: &Descriptor) -> Vec<u8> {
-    let mut text = serde_json::to_vec_pretty(descriptor).expect("every key is a string");
-    text.push(b'\n');
-    text
 }
 
 /// Files that vanish while they are counted belong to another process, and count as nothing.

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Blob, CHUNK_SIZE, Entry, FAN_OUT, Hash};
+use super::{Blob, CHUNK_SIZE, Entry, Hash};
 use crate::writer::{create_private, write_at};
 use crate::{Error, Result, Size};
 
@@ -129,13 +129,8 @@ impl StoreWriter {
     }
 
     /// Stores the tree over a blob's chunks, and returns its root.
-    pub fn put_tree(&mut self, mut level: Vec<Hash>) -> Result<Hash> {
-        while level.len() > 1 {
-            let node = |hashes: &[Hash]| hashes.iter().flat_map(|hash| hash.0).collect::<Vec<_>>();
-            let parents = level.chunks(FAN_OUT).map(|hashes| self.put_chunk(&node(hashes)));
-            level = parents.collect::<Result<_>>()?;
-        }
-        Ok(level.pop().unwrap_or(Hash::ZEROS))
+    pub fn put_tree(&mut self, chunks: Vec<Hash>) -> Result<Hash> {
+        super::put_tree(chunks, |node| self.put_chunk(node))
     }
 
     /// Stores data that is in host memory whole.
